@@ -21,6 +21,7 @@ COPY handover handover
 COPY worker worker
 COPY operator operator
 COPY client client
+COPY console console
 COPY cli cli
 RUN --mount=type=cache,target=/root/.cache uv build --quiet --wheel -o /build/wheel
 

@@ -9,7 +9,7 @@ MARK ?= not slow
 export PATH := $(VENV)/bin:$(CURDIR)/.uv/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/hack$(if $(PYTHONPATH),:$(PYTHONPATH))
 
-.PHONY: help venv demo test lint test-local test-cluster test-slow conformance chaos bench bench-store bench-large-page bench-export bench-s3-servers bench-datasets bench-project bench-operator
+.PHONY: help venv demo test lint test-local test-cluster test-slow test-real-node conformance chaos screenshots bench bench-store bench-archive bench-replay bench-large-page bench-export bench-changes bench-s3-servers bench-console bench-datasets bench-project bench-overview bench-operator
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -28,7 +28,7 @@ demo: venv ## Crawl a demo site in a throwaway cluster
 # The cluster's tests mostly wait, so the others run beside them. They start Python a thousand times, which is
 # slow without bytecode, as where PYTHONDONTWRITEBYTECODE is set.
 test: lint ## Run every check but the slow tests
-	$(VENV)/bin/python -m compileall -q frontier store handover worker operator client cli hack
+	$(VENV)/bin/python -m compileall -q frontier store handover worker operator client console cli hack
 	$(MAKE) --no-print-directory --jobs=2 --output-sync=target --keep-going test-local test-cluster
 
 lint: venv ## Check format, types, import layers and the workflow
@@ -49,6 +49,9 @@ test-cluster: venv ## Run the tests that need a cluster
 test-slow: venv ## Run the tests that make test leaves out
 	$(MAKE) --no-print-directory --keep-going MARK=slow test-local test-cluster
 
+test-real-node: venv ## Crawl on a real kubelet and containerd, in a guest that QEMU emulates
+	CRAWLFLEET_CLUSTER=local $(VENV)/bin/pytest -v --durations=0 hack/realnode $(ARGS)
+
 conformance: venv ## Run Scrapy's own tests with the add-on
 	$(VENV)/bin/python -m conformance $(ARGS)
 
@@ -57,11 +60,20 @@ chaos: venv ## Crawl through faults, with a cluster and without, once for each o
 	CHAOS_SEEDS="$(SEEDS)" $(VENV)/bin/pytest -q -s --timeout 900 tests/worker/datasets/test_chaos.py
 	$(VENV)/bin/python -m chaos $(ARGS) $(SEEDS)
 
+screenshots: venv ## Take the console's pictures for the docs
+	PYTHONPATH="tests:$$PYTHONPATH" $(VENV)/bin/python -m console.screenshots $(ARGS)
+
 bench: venv ## Measure crawlfleet beside its peers
 	$(VENV)/bin/python -m benchmarks $(ARGS)
 
 bench-store: venv ## Measure what a store adds to a worker's CPU
 	$(VENV)/bin/python -m benchmarks.store $(ARGS)
+
+bench-archive: venv ## Measure what FLEET_ARCHIVE adds to the CPU a page
+	$(VENV)/bin/python -m benchmarks.archive $(ARGS)
+
+bench-replay: venv ## Measure a replay beside the crawl that made its archive
+	$(VENV)/bin/python -m benchmarks.replay $(ARGS)
 
 bench-large-page: venv ## Measure Redis's memory and longest script under the largest pages
 	$(VENV)/bin/python -m benchmarks.large_page
@@ -72,11 +84,21 @@ bench-s3-servers: venv ## Try S3 servers for the part of the default store
 bench-export: venv ## Measure the export of a million items in each format
 	$(VENV)/bin/python -m benchmarks.export $(ARGS)
 
+bench-changes: venv ## Measure the field summary, and a diff of two runs of five million items
+	$(VENV)/bin/python -m benchmarks.changes $(ARGS)
+
+bench-console: venv ## Measure each view of the console at a large size, and what watching costs a crawl
+	PYTHONPATH=$$PYTHONPATH:tests $(VENV)/bin/python -m benchmarks.console $(ARGS)
+	$(if $(ARGS),,$(MAKE) bench-overview)
+
 bench-datasets: venv ## Pass 2 GB of items through the default Redis, and count the pods of 50 ended Crawls
 	$(VENV)/bin/python -m dataset_benchmark
 
 bench-project: venv ## Deploy a project of 200 spiders, and run it five at a time while the operator is killed
 	$(VENV)/bin/python -m large_project $(ARGS)
+
+bench-overview: venv ## Measure the console's list of 2,000 Crawls, or with ARGS=local of crawls in no cluster
+	PYTHONPATH="tests:$$PYTHONPATH" $(VENV)/bin/python -m console.overview_benchmark $(ARGS)
 
 bench-operator: venv ## Measure the time to a first fetch, and the operator with 200 and 2,000 Crawls
 	$(VENV)/bin/python -m operator_benchmark

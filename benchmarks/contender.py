@@ -15,6 +15,7 @@ from crawlfleet_worker.spiders.rules_spider import RulesSpider
 
 from . import spiders
 
+ARCHIVING = ", archiving"  # After a store, in a contender's name.
 USUAL = {
     "CONCURRENT_REQUESTS": 32,
     "CONCURRENT_REQUESTS_PER_DOMAIN": 32,
@@ -59,7 +60,8 @@ def tune() -> dict[str, Any]:
 
 def main(contender: str, spider: str, url: str, redis_url: str) -> None:
     name, _, variant = contender.partition(", ")  # "tuned", or a store.
-    extra = tune() if variant == "tuned" else {"FLEET_STORE": variant}
+    store = variant.removesuffix(ARCHIVING)
+    extra = tune() if variant == "tuned" else {"FLEET_STORE": store, "FLEET_ARCHIVE": store != variant}
     process = CrawlerProcess(USUAL | OWN[name] | {"REDIS_URL": redis_url} | extra)
     if name == "crawlfleet" and spider == "Documentation":
         process.crawl(RulesSpider, name="documentation", rules=Rules(), start_urls=[url])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import ssl
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -10,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.request import urlopen
 
-from . import servers, site
+from . import servers, shop, site
 
 OURS, PEER, PLAIN, CRAWLEE = "crawlfleet", "scrapy-redis", "Scrapy", "Crawlee"
 CRAWLEE_RELEASE = "crawlee[parsel]>=1,<2"
@@ -66,7 +67,10 @@ def compare(workload: Workload, pages: int, repetitions: int) -> dict[str, list[
 
 def _crawl(workload: Workload, contender: str, pages: int, port: int) -> Reading:
     is_generated = workload.site != "documentation"
-    url = f"http://127.0.0.1:{port}{site.path_of(0) if is_generated else '/index.html'}"
+    origin = f"{'https' if workload.site == 'shop' else 'http'}://127.0.0.1:{port}"
+    url = origin + {"documentation": "/index.html", "shop": shop.path_of(0)}.get(
+        workload.site, site.path_of(0)
+    )
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         client, redis_port = stack.enter_context(servers.redis_server("--appendonly", "yes"))
@@ -80,7 +84,7 @@ def _crawl(workload: Workload, contender: str, pages: int, port: int) -> Reading
             client.info("stats")["total_writes_processed"],
         )
         reading = json.loads((folder / "reading.json").read_text())
-    with urlopen(f"http://127.0.0.1:{port}/report") as reply:
+    with urlopen(f"{origin}/report", context=ssl._create_unverified_context()) as reply:
         served = json.load(reply)
     count = served["pages"]
     if reading["items"] != count or (count != pages if is_generated else count < DOCUMENTATION_PAGES):

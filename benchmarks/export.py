@@ -27,7 +27,7 @@ from . import servers
 FORMATS = {"JSON Lines": "jsonl", "CSV": "csv", "Parquet": "parquet"}
 _LEASE_TIME, _PAGE_ITEMS, _COMMIT_ITEMS = 3_600_000, 20, 1000
 _SYLLABLES = [consonant + vowel for consonant in "bdfghklmnprst" for vowel in "aeiou"]
-_COMMAND = (
+MEASURED_COMMAND = (
     "import atexit; from benchmarks.memory import peak_megabytes; from crawlfleet_cli.main import main;"
     "atexit.register(lambda: print(peak_megabytes())); main()"
 )
@@ -40,7 +40,7 @@ class Reading(NamedTuple):
     megabytes: float
 
 
-def _item(number: int, words: list[str], chance: random.Random) -> dict[str, object]:
+def item_of(number: int, words: list[str], chance: random.Random) -> dict[str, object]:
     return {
         "url": f"https://shop.example/products/{number}",
         "sku": f"SKU-{number:08}",
@@ -59,14 +59,19 @@ def _item(number: int, words: list[str], chance: random.Random) -> dict[str, obj
     }
 
 
-def _fill(run: Run, count: int, late_field: bool) -> None:
-    chance = random.Random(0)
+def some_words(chance: random.Random) -> list[str]:
     words = ["".join(chance.choices(_SYLLABLES, k=chance.randint(1, 4))) for _ in range(5000)]
-    words += ["café", "Größe", '27"', "and,"] * 25
+    return words + ["café", "Größe", '27"', "and,"] * 25
+
+
+def _fill(run: Run, count: int, late_field: bool) -> None:
+    words = some_words(chance := random.Random(0))
     run.create()
     (worker := Membership(run, "worker", _LEASE_TIME)).join(0, settings=RunSettings())
     for sequence, first in enumerate(range(0, count, _COMMIT_ITEMS), 1):
-        values = [_item(number, words, chance) for number in range(first, min(count, first + _COMMIT_ITEMS))]
+        values = [
+            item_of(number, words, chance) for number in range(first, min(count, first + _COMMIT_ITEMS))
+        ]
         if is_last := first + _COMMIT_ITEMS >= count:
             values[-1] |= {"late": 1} if late_field else {}
         items = [Item(binary(to_json(value))) for value in values]
@@ -87,7 +92,7 @@ def _export(where: list[str], file: Path, count: int, redis_cpu: Callable[[], fl
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.monotonic(), redis_cpu()
 
     before = clocks()
-    command = [sys.executable, "-c", _COMMAND, "items", "bench", "-o", str(file), *where]
+    command = [sys.executable, "-c", MEASURED_COMMAND, "items", "bench", "-o", str(file), *where]
     done = subprocess.run(command, cwd=servers.ROOT, capture_output=True, text=True)
     cpu, wall, of_redis = (end - start for start, end in zip(before, clocks(), strict=True))
     if done.returncode or _rows(file) != count:

@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import cast
 from urllib.parse import unquote
 
+from . import shop
+
 DOCUMENTATION = Path("/usr/share/doc/python3.11/html")
 HOSTS = 1000
 LINKS = 20
@@ -57,7 +59,11 @@ def documentation(path: str) -> tuple[str, bytes] | None:
 
 
 async def main(kind: str, pages: int, port: int) -> None:
-    serve = documentation if kind == "documentation" else generated(kind, pages, port)
+    def shop_page(path: str) -> tuple[str, bytes] | None:
+        return ("text/html; charset=utf-8", body) if (body := shop.page_at(path, pages)) else None
+
+    serve = {"documentation": documentation, "shop": shop_page}.get(kind) or generated(kind, pages, port)
+    headers, tls = (shop.HEADERS, shop.tls()) if kind == "shop" else ("", None)
     served: set[str] = set()
     times: list[float] = []
 
@@ -81,12 +87,13 @@ async def main(kind: str, pages: int, port: int) -> None:
             *requests, self.received = (self.received + data).split(b"\r\n\r\n")
             for request in requests:
                 found = answer(request.split(b" ", 2)[1].decode())
-                status, (kind, body) = "200 OK" if found else "404 Not Found", found or ("text/plain", b"")
-                head = f"HTTP/1.1 {status}\r\nContent-Type: {kind}\r\nContent-Length: {len(body)}\r\n\r\n"
-                self.transport.write(head.encode() + body)
+                status, (media, body) = "200 OK" if found else "404 Not Found", found or ("text/plain", b"")
+                head = f"HTTP/1.1 {status}\r\nContent-Type: {media}\r\nContent-Length: {len(body)}\r\n"
+                more = headers if media.startswith("text/html") else ""
+                self.transport.write(f"{head}{more}\r\n".encode() + body)
 
     hosts = ["127.0.0.1", *(map(host_of, range(HOSTS)) if kind == "hosts" else ())]
-    server = await asyncio.get_running_loop().create_server(Http, hosts, port)
+    server = await asyncio.get_running_loop().create_server(Http, hosts, port, ssl=tls)
     print("ready", flush=True)
     await server.serve_forever()
 

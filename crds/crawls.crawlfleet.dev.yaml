@@ -129,11 +129,16 @@ spec:
                             additionalProperties:
                               type: object
                               x-kubernetes-validations:
-                                - {rule: has(self.css) != has(self.xpath), message: a field needs one of css and xpath}
+                                - rule: "has(self.markdown) ? !has(self.css) && !has(self.xpath) : has(self.css) != has(self.xpath)"
+                                  message: a field needs one of css, xpath and markdown
                               properties:
                                 css: {type: string, description: "A CSS selector, such as h1::text or a::attr(href)."}
                                 xpath: {type: string, description: "An XPath. Under `each`, start it with a dot."}
+                                markdown: {type: string, description: "Gives Markdown: of the page's main content with `main`, or else of a CSS selector's element."}
                                 all: {type: boolean, description: "Gives a list of all matches, in place of the first."}
+                    sitemaps:
+                      description: Also starts from the sitemaps that robots.txt names, or from /sitemap.xml.
+                      type: boolean
                     render:
                       description: Loads each page in Chromium, so that its scripts run. Uses the browser image.
                       type: boolean
@@ -531,6 +536,16 @@ spec:
                           name: {type: string, description: The host.}
                           cause: {type: string, description: What it answered.}
                           until: {type: string, format: date-time, description: When the back-off ends.}
+                    drops:
+                      description: What `crawlfleet drop` has kept from being fetched.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          regex: {type: string, description: The regular expression.}
+                          inForce: {type: boolean, description: Whether later requests are still refused.}
+                          removed: {type: integer, description: The requests that were taken out of the queue.}
+                          refused: {type: integer, description: How often a worker has refused a later one.}
                     warnings:
                       description: What the workers have warned of, such as a difference from plain Scrapy.
                       type: array

@@ -1,6 +1,7 @@
 """A web site to crawl. It runs as a pod in the stock image, or anywhere: `python hack/demo_site.py`.
 
 /shop/                a catalogue of 600 products, 20 a page; /shop/SECONDS/ takes that long a page
+/rename-prices        from then on, the shop's prices have the class `amount`
 /tree/PAGES/0         pages that are each linked from one other alone, so a lost page loses all below it
 /chain/PAGES/0        pages that each link to the next alone; both also as /tree/PAGES/SECONDS/0
 /script               a page whose content only a script writes
@@ -35,6 +36,7 @@ LETTERS = {
     "P": "####. #...# #...# ####. #.... #.... #....",
     "T": "##### ..#.. ..#.. ..#.. ..#.. ..#.. ..#..",
 }
+PRICE_CLASSES = web.AppKey("price classes", list[str])  # The last one holds.
 HITS = web.AppKey("hits", list[dict[str, object]])
 
 routes = web.RouteTableDef()
@@ -70,8 +72,15 @@ async def catalog(request: web.Request) -> web.Response:
 async def product(request: web.Request) -> web.Response:
     index = number(request, PRODUCTS)
     colour, thing = COLOURS[index % len(COLOURS)], THINGS[index % len(THINGS)]
-    body = f'<p class="price">{5 + index * 7 % 90}.50</p><a rel="tag">{colour}</a><a rel="tag">{thing}</a>'
+    price = f'<p class="{request.app[PRICE_CLASSES][-1]}">{5 + index * 7 % 90}.50</p>'
+    body = f'{price}<a rel="tag">{colour}</a><a rel="tag">{thing}</a>'
     return page(f"{colour} {thing} {index}", body, [f"../catalog/{index // PRODUCTS_A_PAGE}"])
+
+
+@routes.get("/rename-prices")
+async def rename_prices(request: web.Request) -> web.Response:
+    request.app[PRICE_CLASSES].append("amount")
+    return page("Renamed")
 
 
 @routes.get(r"/{shape:tree|chain}/{pages:\d+}/{number:\d+}")
@@ -136,7 +145,7 @@ async def log_and_delay(request: web.Request, handler: Handler) -> web.StreamRes
 
 def application(files: Path = Path("/srv/files")) -> web.Application:
     app = web.Application(middlewares=[log_and_delay])
-    app[HITS] = []
+    app[HITS], app[PRICE_CLASSES] = [], ["price"]
     app.add_routes(routes)
     if files.is_dir():
         app.router.add_static("/files", files)

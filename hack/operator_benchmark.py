@@ -125,7 +125,7 @@ async def make_copies(namespace: Namespace, originals: list[Object]) -> None:
         await asyncio.gather(*(copy(range(len(originals) + first, RESTING, 8)) for first in range(8)))
 
 
-def measure_a_resting_project(cluster: Cluster, namespace: Namespace) -> None:
+def make_a_resting_project(cluster: Cluster, namespace: Namespace) -> None:
     spec = {"maxConcurrentRuns": 5, "settings": {"SCHEDULER_IDLE_BEFORE_CLOSE": 0}}
     project = {"apiVersion": "crawlfleet.dev/v1", "kind": "CrawlProject", "metadata": {"name": "shop"}}
     namespace.apply(project | {"spec": spec})
@@ -143,6 +143,10 @@ def measure_a_resting_project(cluster: Cluster, namespace: Namespace) -> None:
         asyncio.run(make_copies(namespace, [ended, nightly]))
     finally:
         cluster.operator.kubectl("scale", "deployment", RELEASE, "--replicas=1")
+
+
+def measure_a_resting_project(cluster: Cluster, namespace: Namespace) -> None:
+    make_a_resting_project(cluster, namespace)
     started = time.monotonic()
     namespace.wait(lambda: namespace.get("crawlproject", "shop")["status"]["crawls"] == RESTING, seconds=300)
     print(

@@ -1,9 +1,10 @@
 """A crawl, as Python's callers see it. What does the work is imported on use, to keep `import` quick."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from ._faults import translated
+from ._faults import each_translated, translated
+from ._records import Host, QueuedRequest
 from ._run import Run
 from ._wording import log
 
@@ -31,6 +32,11 @@ class Crawl:
         """By default, the latest."""
         with translated():
             return Run(self._target, self._target.describe(number))
+
+    def last_good_run(self) -> Run:
+        """The latest that succeeded and is whole, or that has been accepted."""
+        with translated():
+            return Run(self._target, self._target.last_good())
 
     def rerun(self) -> Run:
         """Asks for a new run, and returns it. It begins once the run under way has ended."""
@@ -68,3 +74,33 @@ class Crawl:
 
         with translated():
             return steering.retry(self._target, log, log)
+
+    def queue(self, match: str | None = None) -> Iterator[QueuedRequest]:
+        """The requests that wait, or those whose URLs have the regular expression `match`."""
+        from ._queue.overview import requests
+        from ._targets.queues import queue_of
+
+        with translated():
+            return each_translated(requests(queue_of(self._target), match))
+
+    def hosts(self) -> list[Host]:
+        """Those that have work, the longest queue first."""
+        from ._queue.hosts import hosts
+        from ._targets.queues import queue_of
+
+        with translated():
+            return hosts(queue_of(self._target), exact=True).rows
+
+    def drop(self, regex: str) -> int:
+        """Removes the queued requests that match, and returns how many. The run refuses later ones."""
+        from ._targets import queues
+
+        with translated():
+            return queues.drop(self._target, regex, log, log)
+
+    def undo_drop(self, regex: str) -> None:
+        """Later requests that match are fetched again."""
+        from ._targets import queues
+
+        with translated():
+            queues.undo_drop(self._target, regex)

@@ -6,7 +6,7 @@ class Error(Exception):
 
 
 class NotFound(Error):
-    """There is no such crawl or run."""
+    """There is no such crawl, run, archive or archived response."""
 
 
 class Forbidden(Error):
@@ -18,7 +18,7 @@ class Unavailable(Error):
 
 
 class Incomplete(Error):
-    """The items are not, or may not be, all that the crawl gives."""
+    """The items are not, or may not be, all that the crawl gives. Or an archive is not whole."""
 
 
 class NoSuchRun(NotFound):

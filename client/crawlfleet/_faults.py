@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from ._errors import Error, Unavailable
+from ._errors import Error, NotFound, Unavailable
 
 T = TypeVar("T")
 
@@ -19,6 +19,8 @@ def translated() -> Iterator[None]:
 
         if isinstance(error, Unreachable | store.Unavailable):
             raise Unavailable(str(error)) from None
+        if isinstance(error, store.NoArchive):
+            raise NotFound(str(error)) from None
         if isinstance(error, FrontierError | store.StoreError):
             raise Error(str(error)) from None
         raise

@@ -3,14 +3,16 @@
 import json
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from importlib.util import find_spec
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from ._errors import Error, Unavailable
 from ._faults import each_translated, translated
-from ._records import Failure, RunInfo
+from ._records import Diff, Failure, FieldReport, Response, RunInfo
 from ._runs.silence import Patience
 
 if TYPE_CHECKING:
@@ -97,6 +99,45 @@ class Run:
         """The lines of the workers' logs from the store, or else the last warnings and errors."""
         with translated():
             return each_translated(self._source().logs(follow=False, tail=None))
+
+    def save_archive(self, path: str | PathLike[str], *, partial: bool = False) -> None:
+        """As `.warc.gz` or `.wacz`. Raises `Incomplete` unless the archive is whole, or `partial`."""
+        from ._runs import archives
+
+        with translated():
+            archives.save(self._source().archive(), Path(path), partial=partial)
+
+    def response(self, url: str) -> Response:
+        """The last that the archive has from this URL."""
+        from ._runs import archives
+
+        with translated():
+            return archives.response(self._source().archive(), url)
+
+    def fields(self) -> FieldReport:
+        """The share of the items that fill each field, beside earlier runs, and the gates that it missed."""
+        from ._changes.fields import field_report
+
+        with translated():
+            self._require_beginning()
+            return field_report(self._target, self.number)
+
+    def diff(self, old: int | None = None, *, key: Sequence[str] = (), ignore: Sequence[str] = ()) -> Diff:
+        """How its items differ from those of run `old`, or of the run before it."""
+        from ._changes.diffing import diff
+
+        if isinstance(key, str) or isinstance(ignore, str):
+            raise TypeError("key and ignore each take a list of fields, and not one string")
+        if isinstance(old, Run):
+            raise TypeError("old takes the number of a run, such as run.number")
+        with translated():
+            self._require_beginning()
+            return diff(self._target, old, self.number, key, ignore)
+
+    def accept(self) -> None:
+        """Makes it a good run, and has the baseline of FLEET_MAX_DROP start from it."""
+        with translated():
+            self._source().accept()
 
     def delete(self) -> None:
         """With its items, for good. A run that is under way is refused."""

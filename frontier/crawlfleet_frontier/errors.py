@@ -76,6 +76,8 @@ def _from_reply(text: str) -> FrontierError:
             return Applying(detail)
         case "FORMAT":
             return Unsuitable(f"the run is stored in format {detail}, which needs a later crawlfleet")
+        case "CAPTURESLOST":
+            return FrontierError(detail)
         case "MISCONF":
             return DiskFull(f"Redis cannot write to its disk: {detail.partition('. ')[0]}")
         case "BUSY" | "NOREPLICAS":

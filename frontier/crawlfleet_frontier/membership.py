@@ -29,10 +29,17 @@ class Membership:
         self.run = run
         self._identity = {"worker": worker, "lease_time": lease_time}
 
-    def join(self, sequence: int, holding: Iterable[int] = (), settings: RunSettings | None = None) -> Joined:
+    def join(
+        self,
+        sequence: int,
+        holding: Iterable[int] = (),
+        settings: RunSettings | None = None,
+        *,
+        first_sequence: int = 0,
+    ) -> Joined:
         """Sequence number 0 marks a new process: whatever its name still holds was left by one that died."""
         arguments = self._identity | {"sequence": sequence, "holding": list(holding), "settings": settings}
-        arguments["limits_ahead"] = ""
+        arguments |= {"limits_ahead": "", "goes_on_from": sequence or first_sequence}
         if settings and len(settings.own_limits) > staging.MAX_OUTPUTS:
             arguments |= {
                 "limits_ahead": self._stage_limits(settings),

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from .scripts import binary
-from .state import HostLimits, Inbox, State
+from .state import Drop, HostLimits, Inbox, State
 
 DIGEST_BYTES = 10
 
@@ -49,6 +49,8 @@ class Child(Struct, omit_defaults=True, gc=False):
     to_front: bool = False
     even_if_seen: bool = False
     max_age: float | None = None  # It is skipped if its page was remembered less than this long ago.
+    # Unless it was remembered before this second. With 0, a later request for the page may give the time.
+    modified: float | None = None
     wait: float = 0
     host_pages: int | None = None  # It is dropped if its host has been given this many.
     report_drop: bool = False  # If the dupefilter drops it, it is kept for `dropped.take`.
@@ -58,6 +60,7 @@ class Item(Struct, omit_defaults=True, gc=False):
     json: Raw
     original: Raw | None = None  # What JSON cannot carry, for workers alone to read.
     key: Raw | None = None  # A digest. Of the items that share one, the first alone is stored.
+    shape: int | None = None  # Its number in `Page.shapes`.
 
 
 class Push(Struct, omit_defaults=True, gc=False):
@@ -125,6 +128,10 @@ class Page(Struct, omit_defaults=True):
     counts: dict[CountKind, dict[str, Count]] = {}  # By a key made of the name and the place.
     records: list[Record] = []
     is_skipped: bool = False  # A plugin has kept it from being fetched, because it was stored before.
+    shapes: dict[str, int] = {}  # Of its items, for the field summary: see lua/features/fields.lua.
+    url: str | None = None  # For that summary's examples.
+    captures: list[Raw] | None = None  # For the archive: see captures.py. None without FLEET_ARCHIVE.
+    refused_by: dict[str, int] = {}  # The requests that each drop has refused: its own, or its links.
 
 
 class Commit(Struct, omit_defaults=True):
@@ -162,6 +169,14 @@ class HostReport(Struct, omit_defaults=True, gc=False):
     feedback: HostFeedback | None = None
 
 
+class LooseCaptures(Struct):
+    """Captures of downloads that belong to no page. Redis takes each once, by its number."""
+
+    writer: str  # One for each process.
+    after: int  # How many of the writer's come before these. If Redis has fewer, it refuses the sync.
+    captures: list[Raw]
+
+
 class Sync(Struct, kw_only=True):
     worker: str
     sequence: int  # One more than in the last `join` or `sync`.
@@ -181,10 +196,12 @@ class Sync(Struct, kw_only=True):
     shared_lasts: dict[str, float] = {}  # For those of `shared` that Redis is to drop in time.
     shared_version: int = 0
     warnings: list[tuple[str, str]] = []  # Each is a key and a message.
+    drops: dict[str, Drop] = {}  # Those that Redis has lost.
     activity: str | None = None  # What the worker is waiting for, as a sentence.
     lists: list[str] = []  # Those that its pushes may name.
     incremental: bool = False  # Item keys hold across runs.
     pause_engines: bool | None = None  # The spider has called `engine.pause()`, or `unpause()`.
+    captures: LooseCaptures | None = None  # Always there under FLEET_ARCHIVE.
     # From the leader alone.
     checkpoint: Raw | None = None  # A shared value that counts in the same step as the commits.
     seeded: bool = False

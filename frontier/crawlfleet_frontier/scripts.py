@@ -37,6 +37,11 @@ def binary(data: bytes) -> msgspec.Raw:
     return msgspec.Raw(b"\xdb" + len(data).to_bytes(4) + data)
 
 
+def unwrapped(raw: msgspec.Raw) -> bytes:
+    """What `binary` was given."""
+    return bytes(memoryview(raw)[5:])
+
+
 def call(client: Client, name: str, access: Access, state_key: str, arguments: object) -> Any:
     source, digest = _script(name, access)
     encoded = msgspec.msgpack.encode(arguments)

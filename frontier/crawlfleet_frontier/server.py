@@ -40,6 +40,10 @@ class Memory(NamedTuple):
         return not self.limit or self.used + size <= self.limit
 
 
+def scheme_refusal(url: str) -> str | None:
+    return _SENTINEL if "sentinel" in url.partition("://")[0] else None
+
+
 def connect(url: str, *, timeout: float = 15, **options: Any) -> Client:
     """A client for one server or a Redis Cluster, whichever answers at `url`.
 
@@ -52,8 +56,9 @@ def connect(url: str, *, timeout: float = 15, **options: Any) -> Client:
         "retry": Retry(NoBackoff(), 0),
         "protocol": 2,
     } | options
-    if "sentinel" in (scheme := url.partition("://")[0]):
-        raise Unsuitable(_SENTINEL)
+    if refusal := scheme_refusal(url):
+        raise Unsuitable(refusal)
+    scheme = url.partition("://")[0]
     if url.startswith("unix:"):
         del options["socket_keepalive"]
     try:

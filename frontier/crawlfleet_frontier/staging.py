@@ -84,17 +84,25 @@ def _numbered_parts(commits: list[Commit]) -> Iterator[tuple[Page, int, int]]:
 def _cut(page: Page) -> Iterator[tuple[Page, int, int]]:
     """Parts that each fit a script. The last has the page's other fields."""
     outputs: list[Child | Item | Push] = [*page.children, *page.items, *page.pushes]
-    groups = list(batches((one, _size(one), 1) for one in outputs)) or [[]]
+    shapes: dict[int | None, str] = {number: shape for shape, number in page.shapes.items()}
+
+    def size(output: Child | Item | Push) -> int:
+        return _size(output) + (len(shapes.get(output.shape, "")) if isinstance(output, Item) else 0)
+
+    groups = list(batches((one, size(one), 1) for one in outputs)) or [[]]
     for group in groups:
         part = replace(
             page if group is groups[-1] else Page(),
             children=[one for one in group if isinstance(one, Child)],
             items=[one for one in group if isinstance(one, Item)],
             pushes=[one for one in group if isinstance(one, Push)],
+            url=page.url,
         )
+        part.shapes = {shapes[one.shape]: one.shape for one in part.items if one.shape is not None}
         failure_size = len(part.failure.payload) if part.failure else 0
         records_size = sum(len(one.key) + len(one.value or b"") for one in part.records)
-        yield part, sum(map(_size, group)) + failure_size + records_size, len(group) or 1
+        records_size += sum(map(len, part.captures or ()))
+        yield part, sum(map(size, group)) + failure_size + records_size, len(group) or 1
 
 
 def _size(output: Child | Item | Push) -> int:

@@ -3,6 +3,7 @@
 Where a field has a `name`, that is its stored name, which the Lua scripts use.
 """
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct, field
@@ -66,6 +67,21 @@ class PendingSetup(Struct, frozen=True):
     cursor: str | None = None  # Set while that run's queue is moved.
 
 
+class Drop(Struct, frozen=True):
+    """What `crawlfleet drop` has done for one regular expression."""
+
+    in_force: bool
+    changed_at: int
+    removed: int  # From the queue.
+    refused: int  # By workers. A link counts each time that it is found.
+
+
+def remark_on_drops(patterns: Iterable[str]) -> str:
+    """For those that have kept requests from being fetched."""
+    named = " or ".join(f"`{pattern}`" for pattern in sorted(patterns))
+    return named and f"Requests that match {named} were dropped, so the run lacks their items."
+
+
 class State(Struct, kw_only=True):
     format: int = FORMAT
     phase: Literal["running", "closing", "done"] = "running"
@@ -112,6 +128,7 @@ class State(Struct, kw_only=True):
     duplicate_items: int = 0
     skipped: int = 0  # Requests for pages that an earlier run has stored.
     over_host_limit: int = 0  # Requests dropped because their host has had its most pages.
+    drops: dict[str, Drop] = field(default_factory=dict)  # By their regular expressions.
     failures: int = 0
     last_failure: str | None = None
     recovered: int = 0  # Leases taken back from dead workers.
@@ -134,6 +151,7 @@ class State(Struct, kw_only=True):
     # Under SCHEDULER_PERSIST, a run that was cut short and the next one are parts of one crawl.
     continues: int | None = None
     was_continued: bool = False
+    has_history: bool = False  # An earlier crawl's seen set or item keys keep things out of this one.
 
     store: str | None = None  # The URL of the store that has the run's dataset.
     store_fault: str | None = None  # Why that takes no items now.
@@ -162,6 +180,11 @@ class State(Struct, kw_only=True):
         return self.seeded and not self.queued and not self.leased
 
     @property
+    def is_incremental(self) -> bool:
+        """It leaves out what earlier runs have fetched or stored."""
+        return self.has_history or self.skipped > 0
+
+    @property
     def is_stopping(self) -> bool:
         return self.cancelled and self.phase == "closing"
 
@@ -181,6 +204,13 @@ class State(Struct, kw_only=True):
         if self.engines_paused_by:
             return "The spider has called engine.pause(). No request starts until it calls unpause()."
         return None
+
+    @property
+    def drops_with_effect(self) -> list[str]:
+        return [pattern for pattern, drop in self.drops.items() if drop.removed or drop.refused]
+
+    def ending_message(self, outcome: Outcome) -> str:
+        return " ".join(filter(None, (outcome.message, self.notice, remark_on_drops(self.drops_with_effect))))
 
 
 class Snapshot(Struct, frozen=True):

@@ -13,6 +13,7 @@ from msgspec import Struct, json, msgpack
 from . import waits
 from .messages import Count, CountKind
 from .run import Run
+from .state import Drop
 
 OTHERS = "others"
 
@@ -26,6 +27,17 @@ class WaitingHost(Struct, frozen=True):
     until: datetime
 
 
+class DropCount(Struct, frozen=True, rename="camel"):
+    regex: str
+    in_force: bool
+    removed: int
+    refused: int
+
+    def line(self) -> str:
+        undone = "" if self.in_force else ", and no longer in force"
+        return f"Dropped: {self.regex} ({self.removed:,} removed, {self.refused:,} refused{undone})"
+
+
 class Summary(Struct, frozen=True, rename="camel", omit_defaults=True):
     responses: dict[str, int] = {}  # By status code, or by its class where the code was not kept.
     refused: int = 0  # Pages that the site refused, beside those on the failure list.
@@ -35,6 +47,7 @@ class Summary(Struct, frozen=True, rename="camel", omit_defaults=True):
     ignored_requests: tuple[Count, ...] = ()
     blocked_hosts: tuple[Count, ...] = ()
     waiting_hosts: tuple[WaitingHost, ...] = ()
+    drops: tuple[DropCount, ...] = ()
     warnings: tuple[str, ...] = ()
 
     def lines(self, *, with_tracebacks: bool = True) -> Iterator[str]:
@@ -54,6 +67,7 @@ class Summary(Struct, frozen=True, rename="camel", omit_defaults=True):
                 yield _line(title, count)
                 if with_tracebacks:
                     yield from (f"  {line}" for line in count.traceback.splitlines())
+        yield from (drop.line() for drop in self.drops)
         yield from (f"Warning: {warning}" for warning in self.warnings)
 
     def host_lines(self) -> Iterator[str]:
@@ -64,7 +78,7 @@ class Summary(Struct, frozen=True, rename="camel", omit_defaults=True):
 
 def read(run: Run, waiting: waits.Waits | None = None) -> Summary:
     """With `waiting`, it names the hosts that are in a back-off."""
-    classes, warnings, rows = run.call("read_summary", "read", {"kinds": _KINDS})
+    classes, warnings, rows, drops = run.call("read_summary", "read", {"kinds": _KINDS})
     counts = {kind: [_count(*row) for row in own] for kind, own in zip(_KINDS, rows, strict=True)}
     return Summary(
         responses=_responses(json.decode(classes) or {}, counts["pages"], counts["replaced"]),
@@ -78,8 +92,17 @@ def read(run: Run, waiting: waits.Waits | None = None) -> Summary:
             WaitingHost(host.shown_name, host.cause, waits.time_of(host.ends_at))
             for host in (waiting.backoffs if waiting else ())
         ),
+        drops=drop_counts(json.decode(drops, type=dict[str, Drop])),
         warnings=tuple(message for _, message in sorted(map(msgpack.decode, warnings))),
     )
+
+
+def drop_counts(drops: dict[str, Drop]) -> tuple[DropCount, ...]:
+    """But for those that were undone before they had any effect."""
+    counts = (
+        DropCount(regex, one.in_force, one.removed, one.refused) for regex, one in sorted(drops.items())
+    )
+    return tuple(one for one in counts if one.in_force or one.removed or one.refused)
 
 
 def total(counts: Iterable[Count]) -> int:

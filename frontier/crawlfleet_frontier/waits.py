@@ -7,10 +7,12 @@ from msgspec import Struct, msgpack
 
 from .run import Run
 from .state import Snapshot, State
+from .url_patterns import shown_host
 
 _MORE_MEMORY = "Raise redis.memory, or your own Redis's maxmemory."
 QUIET_MILLISECONDS = 5000  # A shorter time without a commit is no wait.
 HOST_BACKOFF = "HostBackoff"
+UNKNOWN_CAUSE = "HTTP 429, HTTP 503 or a block page"  # A worker of 0.1.0 does not say which.
 
 _NAMED_HOSTS = 3
 
@@ -19,12 +21,11 @@ class HostWait(Struct, frozen=True):
     name: str
     ends_at: float
     is_backoff: bool  # Or else it waits out its delay.
-    cause: str = "HTTP 429, HTTP 503 or a block page"  # A worker of 0.1.0 does not say which.
+    cause: str = UNKNOWN_CAUSE
 
     @property
     def shown_name(self) -> str:
-        """A spider may name a download slot after a proxy, with its password."""
-        return self.name.rpartition("@")[2][:253]
+        return shown_host(self.name)
 
 
 class Waits(Struct, frozen=True):

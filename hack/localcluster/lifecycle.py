@@ -71,11 +71,12 @@ def down() -> None:
         shutil.rmtree(STATE, ignore_errors=True)
 
 
-def inside(command: list[str]) -> list[str]:
-    """The command that runs `command` on the node's network."""
+def inside(command: list[str], *, keep_user: bool = False) -> list[str]:
+    """The command that runs `command` on the node's network. Only root can `keep_user`."""
     if not (pid := first_process()):
         raise ClusterError("the cluster is not running; try `hack/cluster up`")
-    return [tools.path_of("nsenter"), f"-t{pid}", "--user", "--net", "--preserve-credentials", *command]
+    user = [] if keep_user else ["--user", "--preserve-credentials"]
+    return [tools.path_of("nsenter"), f"-t{pid}", "--net", *user, *command]
 
 
 def _start_node(outlive: bool) -> subprocess.Popen[bytes]:

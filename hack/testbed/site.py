@@ -64,6 +64,9 @@ class Site:
     def count_hits(self) -> int:
         return int(self._get("/hits/count"))
 
+    def rename_prices(self) -> None:
+        self._get("/rename-prices")
+
     def _get(self, path: str) -> str:
         proxy = f"/api/v1/namespaces/{self._namespace.name}/pods/site:8000/proxy"
         return self._namespace.kubectl("get", "--raw", proxy + path)

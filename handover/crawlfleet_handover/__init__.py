@@ -1,1 +1,1 @@
-"""Moves a run from Redis to the store, and reads it from both. No name here is public."""
+"""Moves a run from Redis to the store, reads it from both, and judges its fields. No name here is public."""

@@ -15,6 +15,7 @@ from crawlfleet_store.dataset import ITEMS, ORIGINALS, Dataset
 from crawlfleet_store.errors import Conflict
 from crawlfleet_store.manifest import Seal, Segment
 
+from .archiving import ArchiveCopy
 from .attaching import manifest_for
 
 _CURSOR = "store"
@@ -38,20 +39,24 @@ class HandOver:
         self.cursor = Cursor(run, leader, _CURSOR, readers=[_CURSOR])
         self.cursor.refresh()
         snapshot = run.snapshot()
+        if leader and snapshot.state.phase == "done":  # A worker that came too late would unseal the dataset.
+            raise CursorLost("the run has ended")
         self.manifest, self._version = manifest_for(run, snapshot.state, dataset, found)
         self._started_at = monotonic() - (snapshot.now - snapshot.state.started_at) / 1000
         self._segment_bytes = min(run.memory().limit // _SHARE_OF_REDIS or _SEGMENT_BYTES, _SEGMENT_BYTES)
         self._log, self._draft = LogReader(run, self.cursor.position), _Draft(self.cursor.position + 1)
-        self._beat_at = -inf
+        self._archive = ArchiveCopy(run, leader, self.manifest.archive)
+        self._beat_at, self._begun_at = -inf, inf
 
         held = tuple(segment for segment in self.manifest.segments if segment.last <= self.cursor.position)
-        seal = self.manifest.seal if not leader and held == self.manifest.segments else None
+        is_same = held == self.manifest.segments and self._archive.contents == self.manifest.archive
+        seal = self.manifest.seal if not leader and is_same else None
         self._publish(held, self.cursor.position, seal, snapshot.state.continues, sweep=True)
 
     @property
     def has_draft(self) -> bool:
-        """Whether items have been read that are not stored yet."""
-        return self._draft.items > 0
+        """Whether items or captures have been read that are not stored yet."""
+        return bool(self._draft.items or self._archive.draft)
 
     def step(self, *, flush: bool = False) -> bool:
         """Stores at most one segment, and with `flush` even a small one. Returns whether more may be due."""
@@ -67,18 +72,24 @@ class HandOver:
             if not isinstance(found, list) or not found:
                 raise CursorLost("Redis has lost items that were read")
             self._draft.add(found)
+        # After the items, so that no item is stored before the response that it came from.
+        if not self._archive.catch_up(self._segment_bytes):
+            self._store_draft(with_items=False)
+            return True
         # With nothing left to write, no write would find out that the store has lost the dataset.
-        if flush and not self._draft.items and not self._is_current():
+        if flush and not self.has_draft and not self._is_current():
             raise Conflict(f"{self.dataset.url} has changed since its last segment")
-        if not self._draft.items or not (flush or self._is_draft_due()):
+        has_news = self.has_draft or (flush and self._archive.contents != self.manifest.archive)
+        if not has_news or not (flush or self._is_draft_due()):
             return False
         self._store_draft()
         return True
 
     def seal(self, seal: Seal) -> None:
         self.cursor.refresh()
-        if self.cursor.position != self.cursor.items:
-            raise CursorLost("the run has stored more items")
+        (captures := self._archive.log).refresh()
+        if self.cursor.position != self.cursor.items or captures.stored != captures.last:
+            raise CursorLost("the run has stored more items or captures")
         self._publish(self.manifest.segments, self.cursor.position, seal, self._continues(), sweep=True)
 
     def _is_current(self) -> bool:
@@ -87,15 +98,20 @@ class HandOver:
 
     def _is_draft_due(self) -> bool:
         patience = min(max(_LEAST_SECONDS, (monotonic() - self._started_at) / 10), _MOST_SECONDS)
-        is_old = monotonic() - self._draft.begun_at >= patience
-        return is_old or self.cursor.is_full or self._draft.size >= self._segment_bytes
+        self._begun_at = min(self._begun_at, monotonic())
+        is_large = self._draft.size + self._archive.draft.size >= self._segment_bytes
+        return monotonic() - self._begun_at >= patience or self.cursor.is_full or is_large
 
-    def _store_draft(self) -> None:
-        position, added = self._log.position, [self._draft.store(self.dataset)] if self._draft.items else []
+    def _store_draft(self, *, with_items: bool = True) -> None:
+        position = self._log.position if with_items else self.cursor.position
+        added = [self._draft.store(self.dataset)] if with_items and self._draft.items else []
+        self._archive.store_draft(self.dataset)
         self._publish((*self.manifest.segments, *added), position, None, self._continues())
-        self.cursor.move(position)
-        self._log.settle(position)
-        self._draft = _Draft(position + 1)
+        self._archive.log.trim()
+        if with_items:
+            self.cursor.move(position)
+            self._log.settle(position)
+            self._draft, self._begun_at = _Draft(position + 1), inf
 
     def _continues(self) -> int | None:
         return self.manifest.continues or self.run.snapshot().state.continues
@@ -111,7 +127,12 @@ class HandOver:
     ) -> None:
         missing = position - sum(segment.items for segment in segments)
         changed = replace(
-            self.manifest, segments=segments, missing_items=missing, seal=seal, continues=continues
+            self.manifest,
+            segments=segments,
+            missing_items=missing,
+            seal=seal,
+            continues=continues,
+            archive=self._archive.contents,
         )
         self.manifest, self._version = self.dataset.publish(changed, self._version, sweep=sweep)
 
@@ -120,7 +141,7 @@ class _Draft:
     """The next segment."""
 
     def __init__(self, first: int) -> None:
-        self.items, self.begun_at = 0, 0.0
+        self.items = 0
         self._first, self._lines, self._originals = first, Buffer(), Buffer()
 
     @property
@@ -128,7 +149,7 @@ class _Draft:
         return self._lines.size + self._originals.size
 
     def add(self, piece: list[StoredItem]) -> None:
-        self.items, self.begun_at = self.items + len(piece), self.begun_at or monotonic()
+        self.items += len(piece)
         self._lines.add(b"\n".join([*(item.json for item in piece), b""]))
         if originals := {item.number: item.original for item in piece if item.original}:
             packed = msgpack.encode(originals)

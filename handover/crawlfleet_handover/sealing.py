@@ -24,6 +24,7 @@ from crawlfleet_store.manifest import File, Manifest, Seal
 
 from .attaching import attach, manifest_for, time_of
 from .copying import HandOver
+from .fields import checks, tally
 
 
 def seal(hand_over: HandOver, outcome: Outcome, goes_on: Callable[[], bool] = lambda: True) -> bool:
@@ -38,7 +39,7 @@ def seal(hand_over: HandOver, outcome: Outcome, goes_on: Callable[[], bool] = la
         Seal(
             outcome="Succeeded" if outcome.succeeded else "Failed",
             reason=outcome.reason,
-            message=f"{outcome.message} {state.notice or ''}".strip(),
+            message=state.ending_message(outcome),
             ended_at=time_of(state.ended_at or now),
             shortfall=loss_in(hand_over.manifest) or completeness.shortfall_at_end(state, outcome),
             pages=state.pages,
@@ -47,6 +48,8 @@ def seal(hand_over: HandOver, outcome: Outcome, goes_on: Callable[[], bool] = la
             stats=msgspec.json.decode(msgspec.json.encode(stats.read(run), enc_hook=ascii)),
             summary=msgspec.to_builtins(summary.read(run)),
             journal=msgspec.to_builtins(entries),
+            fields=tally.read(run),
+            checks=checks.read(run, state),
         )
     )
     return True

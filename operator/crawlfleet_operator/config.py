@@ -6,16 +6,21 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, field
 
-from .crawl import PodSettings
+from .crawl import Object, PodSettings
 
 
 class ChartPodSettings(PodSettings):
     service_account_name: str | None = None
 
 
+class ChartWorkerSettings(ChartPodSettings):
+    env: list[Object] = []
+    env_from: list[Object] = []
+
+
 class PodDefaults(Struct, frozen=True, forbid_unknown_fields=True):
     all: ChartPodSettings = field(default_factory=ChartPodSettings)
-    workers: ChartPodSettings = field(default_factory=ChartPodSettings)
+    workers: ChartWorkerSettings = field(default_factory=ChartWorkerSettings)
     redis: ChartPodSettings = field(default_factory=ChartPodSettings)
     store: ChartPodSettings = field(default_factory=ChartPodSettings)
 

@@ -86,6 +86,14 @@ class Bucket(Objects):
             version = found.meta["e_tag"] or ""
             return Versioned(found.bytes().to_bytes(), version)
 
+    def get_range(self, path: str, offset: int, length: int) -> bytes | None:
+        try:
+            with self._translated():
+                return self._store.get_range(path, start=offset, length=length).to_bytes()
+        except StoreError:  # Servers differ in how they refuse a range that starts past the end.
+            found = self.get(path)
+            return found.data[offset : offset + length] if found else None
+
     def put(self, path: str, data: bytes) -> None:
         with self._translated():
             self._store.put(path, data, use_multipart=False)

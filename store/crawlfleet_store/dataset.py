@@ -1,20 +1,22 @@
 """One run in the store: a manifest, and the immutable files that it names."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from hashlib import sha256
+from io import BytesIO
 from typing import Any, NamedTuple
 from uuid import uuid4
 
 import msgspec
 from msgspec.structs import replace
 
-from .compression import decompress
+from .compression import decompress, zstd
 from .errors import Damaged, Unavailable, Unsuitable
 from .manifest import FORMAT, File, Manifest, Segment
 from .objects import Objects, Versioned
 
-ITEMS, ORIGINALS, FAILURES = _LISTED_FOLDERS = ("items", "originals", "failures")
+ITEMS, ORIGINALS, FAILURES, ARCHIVE = _LISTED_FOLDERS = ("items", "originals", "failures", "archive")
+RESPONSES = "responses"  # No sweep touches it: a file here is written before anything names it.
 
 
 class Published(NamedTuple):
@@ -59,6 +61,10 @@ class Dataset:
         found = self.objects.get(self._manifest_path)
         return not _is_tombstone(found) if found else self._has_files()
 
+    def is_deleted(self) -> bool:
+        """Whether it has a tombstone, unlike a run that has yet to begin."""
+        return (found := self.objects.get(self._manifest_path)) is not None and _is_tombstone(found)
+
     def _has_files(self) -> bool:
         """Those that start with a dot are a folder's lock and drafts, or a file browser's."""
         return any(not path.rpartition("/")[2].startswith(".") for path in self.objects.paths(self.folder))
@@ -81,13 +87,16 @@ class Dataset:
         return Published(manifest, found.version)
 
     def content(self, file: File) -> bytes:
+        return decompress(self.stored(file), f"{self.url}/{file.path}")
+
+    def stored(self, file: File) -> bytes:
         """Checked whole, before any of it is given out."""
         place = f"{self.url}/{file.path}"
         if not (found := self.objects.get(f"{self.folder}/{file.path}")):
             raise Damaged(f"{place} is missing")
         if sha256(found.data).hexdigest() != file.sha256:
             raise Damaged(f"{place} is damaged: its SHA-256 is not the one in the manifest")
-        return decompress(found.data, place)
+        return found.data
 
     def texts(self, segment: Segment) -> list[bytes]:
         """The JSON of each item."""
@@ -98,13 +107,16 @@ class Dataset:
 
     def failures(self, manifest: Manifest) -> Iterator[dict[str, Any]]:
         if manifest.seal and manifest.seal.failure_list:
-            yield from map(msgspec.json.decode, self.content(manifest.seal.failure_list).splitlines())
+            with zstd.open(BytesIO(self.stored(manifest.seal.failure_list))) as lines:
+                yield from map(msgspec.json.decode, lines)
 
     # Writing
 
-    def add_file(self, folder: str, stem: str, ending: str, compressed: bytes) -> File:
+    def add_file(
+        self, folder: str, stem: str, ending: str, compressed: bytes, compression: str = "zst"
+    ) -> File:
         """Under a name that nobody else uses. It means nothing until a manifest names it."""
-        path = f"{folder}/{stem}-{uuid4().hex[:12]}.{ending}.zst"
+        path = f"{folder}/{stem}-{uuid4().hex[:12]}.{ending}.{compression}"
         self.objects.put(f"{self.folder}/{path}", compressed)
         return File(path=path, bytes=len(compressed), sha256=sha256(compressed).hexdigest())
 
@@ -124,17 +136,27 @@ class Dataset:
         self.objects.delete([path for path in listed if path not in named])
         return Published(manifest, version)
 
-    def delete(self, *, keep_tombstone: bool = False) -> None:
-        """A tombstone first takes the manifest's place, so a deletion that is cut short is no damage."""
+    def delete(self, *, keep_tombstone: bool = False, is_held: Callable[[], bool] = lambda: False) -> None:
+        """A tombstone first takes the manifest's place, so a deletion that is cut short is no damage.
+
+        If the run then `is_held`, its archive's files stay, and the tombstone with them.
+        """
         if not self.objects.paths(self.folder):
             return
         tombstone = msgspec.json.encode(_Head(FORMAT, datetime.now(UTC))) + b"\n"
+        is_marked = True
         try:
             self.objects.put(self._manifest_path, tombstone)
         except Unavailable:  # A full store takes no tombstone, and only deleting frees it.
             self.objects.delete([self._manifest_path])
-        self.objects.delete([path for path in self.objects.paths(self.folder) if path != self._manifest_path])
-        if not keep_tombstone:
+            is_marked = False
+        paths = [path for path in self.objects.paths(self.folder) if path != self._manifest_path]
+        archived = tuple(f"{self.folder}/{name}/" for name in (ARCHIVE, RESPONSES))
+        keeps_archive = any(path.startswith(archived) for path in paths) and is_held()
+        self.objects.delete([path for path in paths if not (keeps_archive and path.startswith(archived))])
+        if keeps_archive and not is_marked:
+            self.objects.put(self._manifest_path, tombstone)
+        if not (keep_tombstone or keeps_archive):
             self.objects.delete([self._manifest_path])
 
 

@@ -25,5 +25,11 @@ class Damaged(StoreError):
     reason = "StoreDamaged"
 
 
+class NoArchive(StoreError):
+    """The run does not exist, or was made without FLEET_ARCHIVE."""
+
+    reason = "NoArchive"
+
+
 class Conflict(StoreError):
     """Another writer came first. Read the object again."""

@@ -37,6 +37,15 @@ class Folder(Objects):
                 return None
         return Versioned(data, sha256(data).hexdigest())
 
+    def get_range(self, path: str, offset: int, length: int) -> bytes | None:
+        with self._translated():
+            try:
+                with (self._root / path).open("rb") as file:
+                    file.seek(offset)
+                    return file.read(length)
+            except FileNotFoundError:
+                return None
+
     def put(self, path: str, data: bytes) -> None:
         with self._draft(path, data) as draft:
             draft.replace(self._root / path)

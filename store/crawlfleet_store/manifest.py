@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from .fields import Checks, FieldSummary
+
 FORMAT = 1
 
 
@@ -28,6 +30,22 @@ class Segment(File, frozen=True, kw_only=True):
         return self.first + self.items - 1
 
 
+class ArchivePart(_Part, frozen=True, kw_only=True):
+    first: int  # The number of its first capture, from 1.
+    captures: int
+    index: File
+    warc: File | None = None  # None if each of its captures has a file of its own.
+
+    @property
+    def last(self) -> int:
+        return self.first + self.captures - 1
+
+
+class ArchiveContents(_Part, frozen=True, kw_only=True):
+    parts: tuple[ArchivePart, ...] = ()
+    loss: str | None = None  # Why it lacks responses that the run used.
+
+
 class Seal(_Part, frozen=True, kw_only=True):
     """What is known of a run once it has ended."""
 
@@ -42,6 +60,9 @@ class Seal(_Part, frozen=True, kw_only=True):
     stats: dict[str, Any] = {}
     summary: dict[str, Any] = {}
     journal: list[dict[str, Any]] = []
+    fields: FieldSummary | None = None
+    checks: Checks | None = None
+    accepted_at: datetime | None = None  # When a user made the run the first of the baseline.
 
 
 class Manifest(_Part, frozen=True, kw_only=True):
@@ -57,9 +78,12 @@ class Manifest(_Part, frozen=True, kw_only=True):
     missing_items: int = 0  # Those that the run stored, and that were gone before they got here.
     seal: Seal | None = None
     segments: tuple[Segment, ...] = ()
+    archive: ArchiveContents | None = None  # Only under FLEET_ARCHIVE.
 
     @property
     def files(self) -> list[File]:
         failure_list = self.seal.failure_list if self.seal else None
         originals = (segment.originals for segment in self.segments)
-        return [file for file in (*self.segments, *originals, failure_list) if file]
+        parts = self.archive.parts if self.archive else ()
+        archived = (file for part in parts for file in (part.index, part.warc))
+        return [file for file in (*self.segments, *originals, failure_list, *archived) if file]

@@ -23,6 +23,10 @@ class Objects(ABC):
     def get(self, path: str) -> Versioned | None: ...
 
     @abstractmethod
+    def get_range(self, path: str, offset: int, length: int) -> bytes | None:
+        """It gives fewer bytes if the object ends before those do."""
+
+    @abstractmethod
     def put(self, path: str, data: bytes) -> None:
         """The object appears whole or not at all."""
 

@@ -1,13 +1,14 @@
 """A store: for each crawl a folder, and in that a dataset for each run."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
-from . import probe
+from . import holds, probe
 from .bucket import Bucket
 from .bundles import Bundles
 from .dataset import Dataset
@@ -55,20 +56,38 @@ class Store:
 
     def delete(self, crawl: str, number: int) -> None:
         """The highest run leaves its tombstone, so that no other run gets its number."""
-        self.dataset(crawl, number).delete(keep_tombstone=number >= self.highest(crawl))
+        highest = self.highest(crawl)
+        self._delete(self.dataset(crawl, number), highest)
+        for earlier in (self.dataset(crawl, one) for one in self.numbers(crawl) if one < number):
+            if earlier.is_deleted():  # This run may have been the last to hold it.
+                self._delete(earlier, highest)
 
-    def prune(self, crawl: str, keep: int) -> list[int]:
-        """Deletes the runs before the latest `keep` that can be read, and returns their numbers."""
+    def prune(self, crawl: str, keep: int, spare: Container[int] = ()) -> list[int]:
+        """Deletes the runs before the latest `keep` that can be read, but for `spare`, and lists them."""
         deleted, highest = list[int](), self.highest(crawl)
         for dataset in (self.dataset(crawl, number) for number in reversed(self.numbers(crawl))):
             if keep:
                 with suppress(Damaged):
                     keep -= dataset.manifest() is not None
                 continue
+            if dataset.number in spare:
+                continue
             if dataset.exists():
                 deleted.insert(0, dataset.number)
-            dataset.delete(keep_tombstone=dataset.number >= highest)
+            self._delete(dataset, highest)
         return deleted
+
+    def _delete(self, dataset: Dataset, highest: int) -> None:
+        dataset.delete(keep_tombstone=dataset.number >= highest, is_held=partial(self._is_held, dataset))
+
+    def _is_held(self, dataset: Dataset) -> bool:
+        """Oldest first, and until no run is new: a hold can pass to a later run while this one looks."""
+        last = dataset.number
+        while later := [one for one in self.numbers(dataset.crawl) if one > last]:
+            if any(holds.includes(self.dataset(dataset.crawl, one), dataset.number) for one in later):
+                return True
+            last = later[-1]
+        return False
 
 
 def open_store(

@@ -64,7 +64,7 @@ def test_a_cluster_that_does_not_answer_is_said_in_one_line(crawlfleet, closed_p
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("re", ["retry", "resume", "rerun"]), ("items --red", ["--redis-url"]), ("watch s", [])],
+    [("re", ["replay", "retry", "resume", "rerun"]), ("items --red", ["--redis-url"]), ("watch s", [])],
 )
 def test_the_shell_completes_commands_and_options(crawlfleet, monkeypatch, typed, offered):
     monkeypatch.setattr(sys.modules["__main__"], "__package__", None)  # As for an installed command.

@@ -40,6 +40,8 @@ def test_status_and_an_event_name_each_cause_and_the_run_can_be_ended(namespace,
         "node": (shared | {"workers": {"nodeSelector": {"disk": "gold"}}}, "node affinity/selector"),
         "zone": (shared | {"schedule": "0 2 * * *", "timeZone": "Mars/Olympus"}, "Mars/Olympus"),
         "field": (shared | {"workers": {"affinity": {"nodeAfinity": {}}}}, "nodeAfinity"),
+        "unit": (shared | {"workers": {"resources": {"limits": {"memory": "1GB"}}}}, "limits.memory: 1GB"),
+        "label": ({"redis": {"labels": {"team": "Data Team"}}}, '"Data Team"'),
     }
     shared_redis.start(namespace)
     namespace.apply(config_map("good", GOOD_CODE), config_map("bad", "def broken(:\n"))
@@ -58,7 +60,7 @@ def test_status_and_an_event_name_each_cause_and_the_run_can_be_ended(namespace,
         row["name"]: row for row in map(json.loads, namespace.crawlfleet("list", "--json").splitlines())
     }
     assert "Mars/Olympus" in listed["zone"]["stalledBy"]
-    assert namespace.status("storage")["desiredWorkers"] == 0
+    assert namespace.status("storage")["desiredWorkers"] == namespace.status("label")["desiredWorkers"] == 0
     assert namespace.status("node")["limitedBy"] == "unschedulable pods"
     assert shared_redis.PASSWORD not in json.dumps(namespace.get("crawls,events")) + namespace.explain()
 

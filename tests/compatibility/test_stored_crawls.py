@@ -34,7 +34,7 @@ def site(serve):
     return serve(shop.Shop(is_mended=True))
 
 
-@pytest.mark.parametrize("source", ["recorded", "live"])
+@pytest.mark.parametrize("source", ["recorded", pytest.param("live", marks=pytest.mark.slow)])
 def test_a_crawl_that_was_killed_halfway_is_finished_with_each_item_once(
     release, source, request, site, open_crawl
 ):
@@ -138,5 +138,9 @@ def test_workers_of_both_share_a_run_and_one_takes_over_from_the_other(
     items = crawl.items()
     assert shop.in_order(items) == shop.in_order(shop.whole_shop())
     assert min(products_asked_by(second)) < 25 and crawl.state["recovered"]
+    counted = {
+        one["class"]: one["items"] for one in map(json.loads, crawl.command("fields", "--json").splitlines())
+    }
+    assert 0 < counted["Product"] < shop.PRODUCTS
     batches = sorted((crawl.folder / "batches").glob("*.jsonl"))
     assert [json.loads(line) for batch in batches for line in batch.read_text().splitlines()] == items

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import yaml
 
+from crawlfleet_worker.extensions.misspelt_settings import KNOWN
 from testbed.providers import CHECKOUT
 
 CHART = CHECKOUT / "charts/crawlfleet"
@@ -43,6 +44,7 @@ def test_every_fleet_setting_is_in_the_reference():
 
     assert {"FLEET_LEASE_SECONDS", "FLEET_ITEM_KEY"} <= settings
     assert settings - words_in_code("settings.md") == set()
+    assert settings - KNOWN == set(), "add it to misspelt_settings.py"
 
 
 def test_every_command_is_in_the_reference_with_its_flags():

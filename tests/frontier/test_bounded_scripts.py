@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from crawlfleet_frontier import failures, pending, stats
+from crawlfleet_frontier import drops, failures, pending, queued, stats
 from crawlfleet_frontier.dupefilter import Setup, set_up
 from crawlfleet_frontier.messages import Child, Commit, Failure, HostReport, Page, RunSettings
 from crawlfleet_frontier.run import Run
@@ -144,3 +144,25 @@ def test_a_page_with_many_hosts_and_priorities_is_stored_and_taken_over(run, mon
     ]
     assert run.client.zcard(second.key("ready")) == 4001
     assert run.client.zcard(second.key("priorities:a")) == 4000
+
+
+@pytest.mark.parametrize("shape", ["large requests", "one list", "many hosts", "many priorities", "delayed"])
+def test_the_queue_is_read_sampled_and_sifted(shape, run, monkeypatch):
+    member, count = Member(run), 24 if shape == "large requests" else 14_000
+    if shape == "large requests":
+        queue_large(member)
+    for first in range(0, count - 24, 2000):
+        children = [
+            Child(
+                f"host-{n}" if shape == "many hosts" else "a",
+                str(n) if shape == "many priorities" else "0",
+                request(f"/{n}"),
+                wait=3_600_000 * (shape == "delayed"),
+            )
+            for n in range(first, first + 2000)
+        ]
+        member.commit(Page(children))
+    with bounded(run, monkeypatch):
+        assert sum(one.weight for one in queued.sample(run)) == pytest.approx(count)
+        assert drops.drop(run, r"^/\d*[02468](x|$)").removed == count / 2
+        assert len(list(queued.walk(run))) == run.snapshot().state.queued == count / 2

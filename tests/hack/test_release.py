@@ -30,6 +30,9 @@ def test_the_packaged_chart_names_the_pushed_image_and_a_tag_of_another_version_
     assert tags == {VERSION, f"{VERSION}-browser"}
     with zipfile.ZipFile(tmp_path / f"crawlfleet-{VERSION}-py3-none-any.whl") as wheel:
         assert {"crawlfleet/py.typed", "crawlfleet_frontier/lua/sync.lua"} <= set(wheel.namelist())
+        console = CHECKOUT / "console"
+        pages = {str(file.relative_to(console)) for file in console.glob("*/[st]*/**/*") if file.is_file()}
+        assert "crawlfleet_console/static/console.js" in pages <= set(wheel.namelist())
 
 
 @pytest.mark.parametrize("machine", stock_image.MACHINES.values())

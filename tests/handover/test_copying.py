@@ -1,4 +1,4 @@
-"""Whatever is cut short, frozen or rolled back, a dataset ends with exactly the items of the log."""
+"""Whatever is cut short, frozen or rolled back, a dataset ends with exactly what was committed."""
 
 from collections import Counter
 from contextlib import suppress
@@ -21,6 +21,7 @@ from crawlfleet_handover.reading import DatasetReader, log_reader
 from crawlfleet_store.dataset import Dataset
 from crawlfleet_store.errors import Conflict, Damaged
 from crawlfleet_store.folder import Folder
+from kit.archives import bodies_in, packed_capture
 from kit.datasets import dataset_in, texts_in
 from kit.members import Member, new_run
 
@@ -82,13 +83,14 @@ class Crawl:
         while self._follow():
             pass
         manifest = self.dataset.manifest()
-        assert texts_in(self.dataset) == self._read == self.log
+        assert texts_in(self.dataset) == self._read == self.log == bodies_in(self.dataset)
         assert (manifest.missing_items, list(items.read(self.run))) == (0, [])
         assert len(self.dataset.objects.paths(f"{self.dataset.folder}/items")) == len(manifest.segments)
 
     def _commit(self):
         texts = [b"%d" % self._random.randrange(2) for _ in range(self._random.randint(1, 3))]
-        self.member.commit(Page(items=[Item(binary(text)) for text in texts]))
+        captures = [packed_capture(text) for text in texts]
+        self.member.commit(Page(items=[Item(binary(text)) for text in texts], captures=captures, status=200))
         self.log += texts
 
     def _interrupt(self):
@@ -207,3 +209,15 @@ def test_a_run_never_writes_to_the_dataset_of_another(member, shared_redis, tmp_
     with suppress(RunTaken):
         store_segment(other, dataset, b"2")
     assert texts_in(dataset) == [b"1"]
+
+
+def test_a_worker_that_comes_after_the_end_leaves_the_dataset_sealed(shared_redis, tmp_path):
+    run, dataset = new_run(shared_redis.url), dataset_in(tmp_path)
+    ending.force(run, STOPPED)
+    assert sealing.seal_ended(run, dataset)
+    assert Member(run, "late").sync().state.leader == "late"
+
+    with suppress(CursorLost):
+        HandOver(run, dataset, "late")
+
+    assert dataset.manifest().seal

@@ -6,7 +6,7 @@ from msgspec import msgpack
 
 from crawlfleet_frontier import server
 from crawlfleet_frontier.membership import Membership
-from crawlfleet_frontier.messages import Commit, RunSettings, Sync, entry
+from crawlfleet_frontier.messages import Child, Commit, Page, RunSettings, Sync, entry
 from crawlfleet_frontier.run import Run
 from crawlfleet_frontier.scripts import binary
 
@@ -49,3 +49,15 @@ class Member:
     def commit(self, *pages):
         """Under a token of its own."""
         return self.sync(commits=[Commit(list(pages), token=binary(uuid4().bytes[:10]))], may_lease=False)
+
+    def queue(self, urls, host="shop.test", priority=0, **options):
+        urls = list(urls)
+        for first in range(0, len(urls), 2000):
+            self.commit(
+                Page(
+                    [
+                        Child(host, str(priority), request(url), **options)
+                        for url in urls[first : first + 2000]
+                    ]
+                )
+            )

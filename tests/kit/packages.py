@@ -12,8 +12,8 @@ from crawlfleet_cli.programs import CACHE
 _UV = Path(__file__).parents[2] / ".uv" / "bin"
 
 
-def install(name, *requirements):
-    """The cache's folder of that name, which holds these packages without their dependencies."""
+def install(name, *requirements, dependencies=False):
+    """The cache's folder of that name, which holds these packages, by default without their dependencies."""
     folder = CACHE / name
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "installed").open("a+") as marker:
@@ -21,7 +21,8 @@ def install(name, *requirements):
         if not os.fstat(marker.fileno()).st_size:
             uv = shutil.which("uv", path=f"{_UV}:{os.environ['PATH']}")
             assert uv, "this test needs uv, which `make venv` installs"
-            command = [uv, "pip", "install", "--quiet", "--no-config", "--no-deps", "--compile-bytecode"]
+            command = [uv, "pip", "install", "--quiet", "--no-config"]
+            command += [] if dependencies else ["--no-deps", "--compile-bytecode"]
             command += ["--python", sys.executable, "--target", folder, *requirements]
             subprocess.run(command, check=True)
             marker.write("yes")

@@ -84,3 +84,18 @@ def tree(pages, branches=3, seconds=0):
         return html(f"Page {name}", [f"/{child}" for child in range(first, min(first + branches, pages))])
 
     return handler
+
+
+def trapped(pages, forks=1):
+    """A tree whose pages also link into a calendar, where each page leads to so many new ones."""
+
+    async def handler(request):
+        section, _, name = request.path[1:].rpartition("/")
+        if not name.isdigit():
+            return web.Response(status=404)
+        if section:
+            return html("Calendar", [f"/calendar/{int(name) * forks + n}" for n in range(1, forks + 1)])
+        children = range(int(name) * 3 + 1, min(int(name) * 3 + 4, pages))
+        return html(f"Page {name}", [*(f"/{child}" for child in children), "/calendar/0"])
+
+    return handler

@@ -36,9 +36,42 @@ def test_the_charts_crds_are_copies_of_the_crds():
     assert files(CHART / "crds") == files(CHART.parents[1] / "crds"), "Run: cp crds/* charts/crawlfleet/crds/"
 
 
-def test_a_misspelt_value_is_refused():
-    with pytest.raises(CommandFailed, match="watchNamespace"):
-        rendered("watchNamespace={a}")
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [
+        ("watchNamespace={a}", "watchNamespace"),
+        ("image.repository=mirror.example:5000/crawlfleet:0.1.0", "Give that in image.tag"),
+        ("image.repository=crawlfleet@sha256:abc", "Give that in image.tag"),
+        ("podDefaults.workers.resources.limits.memory=1GB", "limits.memory"),
+        ("podDefaults.all.tolerations[0].operater=Exists", "operater"),
+        ("podDefaults.redis.resources.limits.memory=2Gi", "redis.memory sets that"),
+        ("podDefaults.store.resources.requests.memory=2Gi", "store.memory sets that"),
+        ("podDefaults.all.env[0].name=TZ", "Use podDefaults.workers.env"),
+    ],
+)
+def test_a_wrong_value_is_refused_with_the_cause(value, cause):
+    with pytest.raises(CommandFailed, match=cause):
+        rendered(value)
+
+
+def test_the_operator_is_pulled_by_digest_from_a_mirror_with_every_secret():
+    objects = rendered(
+        "image.repository=mirror.example:5000/crawlfleet,image.tag=0.1.0@sha256:abc",
+        "image.pullSecrets[0].name=own,podDefaults.all.imagePullSecrets[0].name=shared",
+        "podDefaults.all.resources.limits.cpu=2,podDefaults.workers.resources.limits.memory=1.5Gi",
+    )
+    (pod,) = (one["spec"]["template"]["spec"] for one in objects if one["kind"] == "Deployment")
+    (operator,) = pod["containers"]
+    assert operator["image"] == "mirror.example:5000/crawlfleet:0.1.0@sha256:abc"
+    assert json.loads(operator["env"][0]["value"])["browserImage"].endswith("/crawlfleet:0.1.0-browser")
+    assert pod["imagePullSecrets"] == [{"name": "shared"}, {"name": "own"}]
+
+
+def test_a_kubelet_gives_the_operator_ten_minutes_to_start():
+    (pod,) = (one["spec"]["template"]["spec"] for one in rendered() if one["kind"] == "Deployment")
+    (operator,) = pod["containers"]
+    first = operator.get("startupProbe", operator["livenessProbe"])
+    assert first["periodSeconds"] * first["failureThreshold"] >= 600
 
 
 def test_the_operator_cannot_list_secrets_or_make_pods():

@@ -161,8 +161,8 @@ def values(items, field):
         ("newest", "asyncio", 3),
         ("newest", "epoll", 2),
         ("2.13", "asyncio", 2),
-        ("2.13", "epoll", 2),
-        ("2.11", "asyncio", 2),
+        pytest.param("2.13", "epoll", 2, marks=pytest.mark.slow),
+        pytest.param("2.11", "asyncio", 2, marks=pytest.mark.slow),
         ("2.11", "epoll", 2),
     ],
 )

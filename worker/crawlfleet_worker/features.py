@@ -1,5 +1,7 @@
 """Every feature of a worker. A feature declares what it must run after or before, so any order will do."""
 
+from .archive.feature import Archiving
+from .archive.recipe import KeepRecipe
 from .core.hooks import in_order
 from .datasets.items import DatasetItems
 from .datasets.logs import DatasetLogs
@@ -16,13 +18,17 @@ from .extensions.activity import Activity
 from .extensions.closespider import CloseOnLimits
 from .extensions.closing_summary import ClosingSummary
 from .extensions.cookies import SharedCookies
+from .extensions.drops import Drops
 from .extensions.error_counts import ErrorCounts
 from .extensions.exit_code import ExitCode
 from .extensions.failures import FailureList
+from .extensions.gates import FieldGates
 from .extensions.host_memory import HostMemory
 from .extensions.idle import Idle
 from .extensions.ignored_requests import IgnoredRequests
+from .extensions.item_shapes import ItemShapes
 from .extensions.journal import Journal
+from .extensions.misspelt_settings import MisspeltSettings
 from .extensions.once import ClosingOnce
 from .extensions.outcome import OutcomeChecks
 from .extensions.own_scheduler import ReplacedScheduler
@@ -57,6 +63,7 @@ FEATURES = in_order(
     [
         Activity,
         AllowedDomains,
+        Archiving,
         Blocks,
         Browser,
         CloseOnLimits,
@@ -67,20 +74,25 @@ FEATURES = in_order(
         DatasetLogs,
         DeltaFetch,
         DroppedRequests,
+        Drops,
         DupefilterSetup,
         EnginePause,
         ErrorCounts,
         ExitCode,
         Export,
         FailureList,
+        FieldGates,
         HostBackoff,
         HostMemory,
         Idle,
         IgnoredRequests,
         Incremental,
         ItemKeys,
+        ItemShapes,
         Journal,
+        KeepRecipe,
         MediaFiles,
+        MisspeltSettings,
         Optimizations,
         OutcomeChecks,
         PageLimit,

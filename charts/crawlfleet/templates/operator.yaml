@@ -1,6 +1,6 @@
 {{- $tag := include "crawlfleet.tag" . }}
 {{- $image := printf "%s:%s" .Values.image.repository $tag }}
-{{- $browserTag := .Values.image.browserTag | default (printf "%s-browser" $tag) }}
+{{- $browserTag := .Values.image.browserTag | default (printf "%s-browser" (splitList "@" $tag | first)) }}
 {{- /* An upgrade with --reuse-values has none of the values that are newer than its release. */}}
 {{- $podDefaults := .Values.podDefaults | default dict }}
 {{- $isOpenShift := .Capabilities.APIVersions.Has "security.openshift.io/v1" }}
@@ -10,6 +10,8 @@
 {{- range $field, $value := merge $own (pick .Values.operator "resources" "nodeSelector" "tolerations" "affinity" "priorityClassName") }}
 {{- if and $value (has $field (list "annotations" "resources" "nodeSelector")) }}
 {{- $_ := set $pod $field (mergeOverwrite (get $pod $field | default dict) $value) }}
+{{- else if and $value (eq $field "imagePullSecrets") }}
+{{- $_ := set $pod $field (concat (get $pod $field | default list) $value | uniq) }}
 {{- else if $value }}
 {{- $_ := set $pod $field $value }}
 {{- end }}
@@ -82,6 +84,12 @@ spec:
             {{- end }}
           ports:
             - {name: http, containerPort: 8080}
+          # On a starved node, the start can take longer than the liveness probe would wait.
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 10
+            failureThreshold: 300
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 3

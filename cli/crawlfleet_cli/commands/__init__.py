@@ -7,7 +7,7 @@ is loaded at every start, even for `--help` and for the shell's completion.
 
 from collections.abc import Callable
 
-from . import control, deploy, listing, project, results
+from . import archives, changes, console, control, deploy, listing, project, queues, replay, results
 
 # In the order of `--help`.
 COMMANDS: tuple[Callable[..., None], ...] = (
@@ -19,8 +19,16 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     listing.list_,
     listing.runs,
     results.watch,
+    console.ui,
     results.items,
+    changes.fields,
+    changes.diff,
+    archives.archive,
+    replay.replay,
     control.push,
+    queues.queue,
+    queues.hosts,
+    queues.drop,
     results.failures,
     results.stats,
     control.retry,

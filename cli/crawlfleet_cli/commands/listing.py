@@ -9,6 +9,7 @@ from typer import Context, Option
 
 from crawlfleet import CrawlSummary
 
+from ..errors import CommandError
 from ..terminal import counted, note, show, show_table
 from .options import AsJson, Name, Selector, open_place, open_target
 
@@ -55,13 +56,25 @@ def runs(
     delete: Annotated[
         int | None, Option(metavar="N", help="Delete this run with its items, for good.")
     ] = None,
+    accept: Annotated[
+        int | None, Option(metavar="N", help="Take this run as good, and as the new baseline.")
+    ] = None,
 ) -> None:
-    """List a crawl's runs, or delete one."""
+    """List a crawl's runs, or delete or accept one."""
+    if accept is not None and delete is not None:
+        raise CommandError("--accept and --delete do not go together.")
     target = open_target(ctx, name)
+    if accept is not None:
+        (source := target.source(accept)).accept()
+        (note if as_json else show)(f"Accepted run {accept} of {target.name} as the baseline")
+        if any(one.setting == "FLEET_REQUIRED_FIELDS" for one in source.checks().violations):
+            note("FLEET_REQUIRED_FIELDS still holds. Change it too, or the next run like this one fails.")
+        return
     if delete is not None:
         target.delete(delete)
         (note if as_json else show)(f"Deleted run {delete} of {target.name}")
         return
+    history = target.history()
     rows = [
         {
             "run": run.number,
@@ -74,14 +87,20 @@ def runs(
             "startedAt": run.started_at,
             "endedAt": run.ended_at,
             "bytes": run.size,
+            "good": run.is_good,
         }
-        for run in target.history()
+        for run in history
     ]
     if as_json:
         _show_json(rows)
     elif rows:
         headings = ["RUN", "PHASE", "REASON", "ITEMS", "PAGES", "FAILURES", "STARTED", "ENDED", "BYTES"]
-        show_table(headings, [[cell for key, cell in row.items() if key != "outcome"] for row in rows])
+        show_table(
+            headings, [[cell for key, cell in row.items() if key not in ("outcome", "good")] for row in rows]
+        )
+        for run in history:
+            if run.is_accepted:
+                note(f"Run {run.number} was accepted as the baseline")
     if not rows:
         note("No runs")
 

@@ -6,9 +6,19 @@ from typer import Argument, Context, Exit, Option
 
 from ..errors import CommandError
 from ..terminal import counted, note, show
-from .options import OutputFile, Settings, SpiderArguments, file_or_stdout, pairs
+from .options import (
+    AllowWrites,
+    OutputFile,
+    Settings,
+    Skip,
+    SpiderArguments,
+    Verbose,
+    Workers,
+    file_or_stdout,
+    pairs,
+)
 
-_MAX_WORKERS, _MAX_VERIFIED_PAGES = 100, 100_000
+_MAX_VERIFIED_PAGES = 100_000
 
 
 def run(
@@ -17,14 +27,11 @@ def run(
         str,
         Argument(metavar="SPIDER|FILE", help="A spider of the project here, a manifest, or - for stdin."),
     ],
-    workers: Annotated[
-        int | None,
-        Option("--workers", "-w", metavar="N", min=1, max=_MAX_WORKERS, help="By default, as many as help."),
-    ] = None,
+    workers: Workers = None,
     args: SpiderArguments = None,
     settings: Settings = None,
     output: OutputFile = None,
-    verbose: Annotated[bool, Option("--verbose", "-v", help="Show the workers' whole logs.")] = False,
+    verbose: Verbose = False,
 ) -> None:
     """Run a spider or a Crawl on this machine, with no cluster."""
     from ..local.arguments import manifest_for
@@ -57,14 +64,11 @@ def verify(
     ] = 500,
     args: SpiderArguments = None,
     settings: Settings = None,
-    skip: Annotated[
-        list[str] | None, Option(metavar="CLASS", help="Leave this pipeline or other component out.")
-    ] = None,
-    allow_writes: Annotated[
-        bool, Option("--allow-writes", help="Let the project's own code write to its databases and files.")
-    ] = False,
+    skip: Skip = None,
+    allow_writes: AllowWrites = False,
 ) -> None:
     """Compare a fleet's items with plain Scrapy's, on one recording of the site. Exits 1 if they differ."""
+    from ..sandbox.plan import Permissions
     from ..verifying.experiment import gives_same_items
     from ..verifying.plan import Options
 
@@ -72,5 +76,6 @@ def verify(
         raise CommandError("verify starts a Redis of its own, and takes no --redis-url.")
     if "store" in ctx.meta:
         raise CommandError("verify keeps no dataset, and takes no --store.")
-    options = Options(spider, pairs("-a", args), pairs("-s", settings), pages, skip or [], allow_writes)
+    permissions = Permissions(skip or [], allow_writes)
+    options = Options(spider, pairs("-a", args), pairs("-s", settings), pages, permissions)
     raise Exit(0 if gives_same_items(options) else 1)

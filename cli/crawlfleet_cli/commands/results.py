@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Context, Exit, Option
 
 from ..terminal import counted, note, show
-from .options import AsJson, Name, OutputFile, RunNumber, file_or_stdout, open_target
+from .options import AsJson, LastGood, Name, OutputFile, RunNumber, chosen_run, file_or_stdout, open_target
 
 
 def watch(ctx: Context, name: Name) -> None:
@@ -22,12 +22,14 @@ def items(
     name: Name,
     output: OutputFile = None,
     run: RunNumber = None,
+    last_good: LastGood = False,
     follow: Annotated[bool, Option("--follow", "-f", help="Go on until the run ends.")] = False,
 ) -> None:
     """Print the items as JSON Lines, or save them."""
     from ..export.exporting import export
 
-    raise Exit(export(open_target(ctx, name), run, file_or_stdout(output), follow=follow))
+    target = open_target(ctx, name)
+    raise Exit(export(target, chosen_run(target, run, last_good), file_or_stdout(output), follow=follow))
 
 
 def failures(

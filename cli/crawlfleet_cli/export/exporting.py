@@ -1,7 +1,7 @@
 """`crawlfleet items`."""
 
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from crawlfleet._errors import Unavailable
@@ -42,6 +42,9 @@ def export(target: Target, number: int | None, path: Path | None, *, follow: boo
                     raise
             time.sleep(0.3)
         shortfall = finish(reader, output)
+    with suppress(Unavailable), translated():  # The output is whole by now.
+        if remark := run.remark_on_drops():
+            note(remark)
     if not shortfall:
         return 0
     message = f"The items of run {run.number} are incomplete: {shortfall}."

@@ -67,6 +67,17 @@ def opened(path: Path | None) -> Iterator[Output]:
         file.tidy()
 
 
+class Discard:
+    """For a command that was not asked for the items."""
+
+    is_file, surplus = True, 0
+
+    def _ignore(self, *_: object) -> None:
+        pass
+
+    expect = write = take_back = finish = finish_partial = _ignore
+
+
 class _Stdout:
     """It cannot take a line back, so it leaves out the same line when that comes again."""
 

@@ -14,7 +14,7 @@ def manifest_for(
     target: str, workers: int | None, args: dict[str, str], settings: dict[str, str]
 ) -> Manifest:
     """`target` is a spider of the project here, or a file."""
-    if _is_file(target):
+    if is_file(target):
         manifest = load(Path(target))
     else:
         require_project(f'there is no file "{target}", and no Scrapy project to have a spider of that name')
@@ -38,7 +38,7 @@ def require_project(otherwise: str) -> None:
         raise CommandError(f"{otherwise}: there is no scrapy.cfg here or above.")
 
 
-def _is_file(target: str) -> bool:
+def is_file(target: str) -> bool:
     """A project's package often has its spider's name, so a folder does not count."""
     path = Path(target)
     is_named_as_one = target == "-" or os.sep in target or path.suffix in (".yaml", ".yml", ".json")

@@ -20,7 +20,9 @@ def project_here() -> Path | None:
 
 
 @contextmanager
-def unpacked(code: dict[str, bytes] | None, folder: Path) -> Iterator[Path | None]:
+def unpacked(
+    code: dict[str, bytes] | None, folder: Path, *, keeps_files: bool = True
+) -> Iterator[Path | None]:
     """Gives the folder that holds the code, or None if the project here is that code."""
     if code is None:
         yield None
@@ -39,7 +41,8 @@ def unpacked(code: dict[str, bytes] | None, folder: Path) -> Iterator[Path | Non
     try:
         yield folder
     finally:
-        _keep_new_files(folder, files)
+        if keeps_files:
+            _keep_new_files(folder, files)
 
 
 def _project_files(code: dict[str, bytes]) -> dict[Path, bytes]:

@@ -68,7 +68,7 @@ def run_here(
         # The idle time lets `crawlfleet push` add to a manifest's run. Scrapy itself ends at once.
         defaults = {} if redis_url and manifest.is_from_file else {"SCHEDULER_IDLE_BEFORE_CLOSE": 0}
         pool = WorkerPool(
-            _assign(manifest, run, code, folder, defaults, store.url if store else None),
+            assign(manifest, run, code, folder, defaults, store.url if store else None),
             manifest.env | choice.environment | {"FLEET_REDIS_URL": url},
             verbose=verbose,
         )
@@ -109,7 +109,7 @@ def _claim(run: Run, manifest: Manifest) -> None:
             )
 
 
-def _assign(
+def assign(
     manifest: Manifest, run: Run, code: Path | None, folder: Path, defaults: dict[str, int], store: str | None
 ) -> Path:
     told = assignment(

@@ -12,6 +12,8 @@ from .processes import Process
 
 
 class WorkerPool:
+    program = "crawlfleet_worker"
+
     def __init__(self, assignment: Path, env: Mapping[str, str], *, verbose: bool) -> None:
         self._assignment, self._env, self._verbose = assignment, {**os.environ, **env}, verbose
         prefix = uuid4().hex[:6]  # Another command may work on the same run.
@@ -51,7 +53,7 @@ class WorkerPool:
 
     def _start(self, name: str) -> Process:
         # -P: a file in the user's folder must not hide a module of the same name.
-        command = [sys.executable, "-P", "-m", "crawlfleet_worker", str(self._assignment)]
+        command = [sys.executable, "-P", "-m", self.program, str(self._assignment)]
         log = None if self._verbose else self._log(name)
         return processes.start(command, log, self._env | {"FLEET_WORKER": name})
 

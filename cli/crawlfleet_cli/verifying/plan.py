@@ -6,6 +6,10 @@ from typing import Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
+from crawlfleet_store.archive.exchange import Capture
+
+from ..sandbox.plan import Permissions
+
 T = TypeVar("T")
 
 Kind = Literal["recording", "fleet", "replay"]
@@ -20,8 +24,7 @@ class Options(Struct):
     args: dict[str, str]
     settings: dict[str, str]
     pages: int
-    skip: list[str]
-    allows_writes: bool
+    permissions: Permissions
 
 
 class Step(Struct):
@@ -38,7 +41,7 @@ class Exchange(Struct):
 
     key: str
     step: int | None
-    file: str
+    capture: Capture
 
 
 class Recording(Struct):
@@ -71,7 +74,6 @@ class Trial(Struct):
     kind: Kind
     options: Options
     experiment: str  # The folder that holds all trials.
-    project: str = ""  # The root of this trial's copy.
     turns: list[int] = []  # The worker for each step.
     kill_at: int = 0
 
@@ -99,4 +101,3 @@ PLAN, RECORDING, FEEDS = "plan.json", "recording.json", "feeds.json"
 ITEMS, SENT = "items.jl", "sent.jl"
 STEPS = "steps"  # A byte for each step that is done: the number of the worker that did it.
 KILLED = "killed"  # It exists once a worker has been killed.
-REFUSAL = "refusal"  # Why the trial must not go on, in words for the user.

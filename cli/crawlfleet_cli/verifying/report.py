@@ -18,8 +18,8 @@ def report(options: Options, recording: Recording, first: Result, second: Result
     items = compare(first.items, second.items, fleet.items)
     if items.left_out:
         show(f"Left out, because two plain runs differ in them: {', '.join(items.left_out)}")
-    if options.skip:
-        show(f"Not tested, because you skipped them: {', '.join(options.skip)}")
+    if options.permissions.skip:
+        show(f"Not tested, because you skipped them: {', '.join(options.permissions.skip)}")
     differences = [
         *([f"The fleet failed. {fleet.failure}"] if fleet.failure else []),
         *_differences(items, "item"),

@@ -18,11 +18,11 @@ from crawlfleet_frontier.run import Run
 
 from ..errors import CommandError
 from ..local import processes
-from ..local.code import project_here
+from ..sandbox.plan import Sandbox
+from ..sandbox.workspace import make_sandbox
 from ..terminal import counted, note
 from . import feeds, plan, turns
 from .plan import FeedFiles, Kind, Options, Recording, Sent, Trial
-from .workspace import copy_project
 
 _TICK_SECONDS, _PROGRESS_SECONDS = 0.05, 10
 _MAX_STEP_SECONDS = 120  # On a replay, where no site is waited for.
@@ -43,6 +43,8 @@ class Result:
 
 
 class Trials:
+    _sandbox: Sandbox  # Of the trial that is running.
+
     def __init__(self, options: Options, folder: Path, redis_url: str, interrupted: list[int]) -> None:
         self._options, self._folder, self._interrupted = options, folder, interrupted
         self._redis_url, self._client = redis_url, server.connect(redis_url)
@@ -69,12 +71,10 @@ class Trials:
     def _new(self, kind: Kind) -> Trial:
         self._client.flushall()  # scrapy-redis's own classes may have left keys.
         trial = Trial(kind, self._options, str(self._folder))
-        trial.file("tmp").mkdir(parents=True)
+        self._sandbox = make_sandbox("verify", self._options.permissions, self._folder / kind)
+        self._sandbox.is_online, self._sandbox.repeats = kind == "recording", " in each of three crawls"
         for name in (plan.STEPS, plan.ITEMS, plan.SENT):
             trial.file(name).touch()
-        root, here = copy_project(project_here() or Path.cwd(), Path.cwd(), trial.file("copy"))
-        trial.project = str(root)
-        trial.file("cwd").symlink_to(here)
         return trial
 
     def _crawl_plainly(self, trial: Trial) -> Result:
@@ -86,7 +86,7 @@ class Trials:
                     )
                 if process.poll() is not None:
                     break
-        self._raise_refusal(trial)
+        self._sandbox.raise_refusal()
         if process.returncode:
             raise CommandError(f"plain Scrapy ended with {self._last_words(trial, 0, process)}")
         return self._result(trial, trial.lines(plan.ITEMS, object))
@@ -108,7 +108,7 @@ class Trials:
                 for number in ended:
                     is_our_kill = workers[number].returncode == -signal.SIGKILL and not has_restarted
                     if not (is_our_kill and trial.file(plan.KILLED).exists()):
-                        self._raise_refusal(trial)
+                        self._sandbox.raise_refusal()
                         return f"A worker ended with {self._last_words(trial, number, workers[number])}"
                     workers[number], has_restarted = stack.enter_context(self._started(trial, number)), True
         raise AssertionError
@@ -117,17 +117,11 @@ class Trials:
     def _started(self, trial: Trial, number: int) -> Iterator[processes.Process]:
         file = trial.file(f"{number}.{plan.PLAN}")
         file.write_bytes(msgspec.json.encode(trial))
-        env = os.environ | {
-            "FLEET_REDIS_URL": self._redis_url,
-            "FLEET_WORKER": str(number),
-            "TMPDIR": str(trial.file("tmp")),
-            "PYTHONDONTWRITEBYTECODE": "1",
-            "PYTHONHASHSEED": "0",  # A list that is made from a set then has one order in all trials.
-            "TLDEXTRACT_CACHE": str(trial.file("tmp")),
-            "TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS": "",  # Scrapy's cookies would download that list.
-        }
+        own = {"FLEET_REDIS_URL": self._redis_url, "FLEET_WORKER": str(number)}
         command = [sys.executable, "-P", "-m", f"{__package__}.trial", str(file)]
-        process = processes.start(command, trial.file(f"{number}.log"), env)
+        process = processes.start(
+            command, trial.file(f"{number}.log"), os.environ | self._sandbox.environment | own
+        )
         try:
             yield process
         finally:
@@ -137,7 +131,7 @@ class Trials:
         """Each tells whether a replay has stalled."""
         steps, stepped_at, shown_at = 0, time.monotonic(), time.monotonic()
         while not self._interrupted:
-            self._raise_refusal(trial)
+            self._sandbox.raise_refusal()
             now = time.monotonic()
             if steps != trial.steps_done:
                 steps, stepped_at = trial.steps_done, now
@@ -147,11 +141,6 @@ class Trials:
             yield trial.kind != "recording" and now - stepped_at > _MAX_STEP_SECONDS
             time.sleep(_TICK_SECONDS)
         raise SystemExit(128 + self._interrupted[0])
-
-    @staticmethod
-    def _raise_refusal(trial: Trial) -> None:
-        if (file := trial.file(plan.REFUSAL)).exists():
-            raise CommandError(file.read_text())
 
     @staticmethod
     def _last_words(trial: Trial, number: int, process: processes.Process) -> str:

@@ -5,6 +5,7 @@ import os
 import re
 import socket
 import ssl
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -31,6 +32,7 @@ except ModuleNotFoundError:
 _FIELD_MANAGER = "crawlfleet-client"
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _CONNECT_SECONDS, _READ_SECONDS = 5, 30
+_REVIEWS, _REVIEW_SECONDS = "selfsubjectaccessreviews", 30
 _OUR_PLURALS = (PLURAL, PROJECT_PLURAL)
 _RBAC_REFUSAL = re.compile(r'cannot (\w+) resource "([\w/]+)" in API group ".*" in the namespace "(.+?)"')
 # What only `edit` may read, and why a command wants it.
@@ -47,6 +49,7 @@ class Cluster:
         self._configuration = Configuration()
         usual = _log_in(self._configuration, context)
         self._configuration.retries = 0
+        self._reviews: dict[tuple[str, str, str], tuple[float, bool]] = {}
         self.namespace, self._client = namespace or usual, ApiClient(self._configuration)
         self._client.user_agent = _FIELD_MANAGER  # The API server names the manager of a write after it.
         if self._configuration.verify_ssl and self._configuration.ssl_ca_cert:
@@ -74,6 +77,26 @@ class Cluster:
 
     def delete(self, *path: str) -> None:
         self._exchange("DELETE", path, {})
+
+    def refusal(self, verb: str, plural: str, name: str = "") -> str | None:
+        """Why the caller's role forbids that, if it does. An answer is kept for half a minute."""
+        expires_at, is_allowed = self._reviews.get(key := (verb, plural, name), (0, False))
+        if time.monotonic() >= expires_at:
+            group = GROUP if plural in _OUR_PLURALS else ""
+            wish = {
+                "namespace": self.namespace,
+                "verb": verb,
+                "group": group,
+                "resource": plural,
+                "name": name,
+            }
+            try:
+                review = self._exchange("POST", (_REVIEWS,), {}, {"spec": {"resourceAttributes": wish}})
+            except Forbidden:  # Then only a try can tell.
+                return None
+            is_allowed = review["status"]["allowed"]
+            self._reviews[key] = time.monotonic() + _REVIEW_SECONDS, is_allowed
+        return None if is_allowed else str(_missing_permission(verb, plural, self.namespace))
 
     def lines(self, *path: str, **query: str) -> Iterator[bytes]:
         with self._reaching():
@@ -128,7 +151,11 @@ class Cluster:
 
     def _request(self, method: str, path: tuple[str, ...], query: Object, namespace: str) -> Any:
         root = f"/apis/{GROUP}/{VERSION}" if path[0] in _OUR_PLURALS else "/api/v1"
-        parts = {f"p{index}": part for index, part in enumerate(("namespaces", namespace, *path))}
+        if path[0] == _REVIEWS:
+            root = "/apis/authorization.k8s.io/v1"
+        else:
+            path = "namespaces", namespace, *path
+        parts = {f"p{index}": part for index, part in enumerate(path)}
         template = root + "".join(f"/{{{key}}}" for key in parts)
         return self._client.param_serialize(
             method, template, parts, list(query.items()), auth_settings=["BearerToken"]
@@ -169,7 +196,7 @@ def _log_in_as_pod(configuration: Configuration, files: str) -> str:
         )
         raise Error(
             f"no cluster is configured: {files} {lack}. "
-            f"{step}, or give --redis-url for a fleet without Kubernetes."
+            f"{step}, or give --store or --redis-url for a crawl without Kubernetes."
         )
     config.load_incluster_config(configuration)
     return os.environ.get("POD_NAMESPACE") or _OWN_NAMESPACE.read_text().strip()

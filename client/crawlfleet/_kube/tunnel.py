@@ -17,9 +17,16 @@ from .addresses import PodPort, peer, pod_behind
 from .api import Cluster
 
 
+def secret_of(crawl: Object) -> tuple[str, str]:
+    """The Secret that holds the URL of the Crawl's Redis, and its key."""
+    if given := crawl["spec"].get("redis", {}).get("urlFrom"):
+        return given["name"], given.get("key", "url")
+    return names.redis(crawl["metadata"]["name"]), names.URL_KEY
+
+
 def connect(cluster: Cluster, crawl: Object) -> server.Client:
     name, given = crawl["metadata"]["name"], crawl["spec"].get("redis", {}).get("urlFrom")
-    secret, key = (given["name"], given.get("key", "url")) if given else (names.redis(name), names.URL_KEY)
+    secret, key = secret_of(crawl)
     if not (encoded := cluster.get("secrets", secret).get("data", {}).get(key)):
         raise Error(f'Secret "{secret}" has no key "{key}".')
     url = base64.b64decode(encoded).decode(errors="replace").strip()

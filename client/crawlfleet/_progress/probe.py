@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from crawlfleet_frontier import journal, summary, waits
 from crawlfleet_frontier.busiest import BusiestHosts, HostLoad
 from crawlfleet_frontier.run import Run
-from crawlfleet_frontier.state import Outcome, State
+from crawlfleet_frontier.state import Outcome, Snapshot, State
 from crawlfleet_frontier.summary import Summary
 
 from .stalls import Stall, stall_of
@@ -43,12 +43,8 @@ class Probe:
     def read(self) -> Progress:
         state = (snapshot := self.run.snapshot()).state
         waiting = waits.Waits() if state.phase == "done" else waits.read(self.run)
-        stall = stall_of(self.run, snapshot)
-        cause = stall or self._ending(state) or state.error or waits.explain(snapshot, waiting)
         return Progress(
-            phase="Stalled" if stall else phase_in(state),
-            reason=cause.reason if cause else "",
-            message=cause.message if cause else "",
+            *diagnosis(self.run, snapshot, waiting),
             run=self.run.number,
             workers=state.workers,
             queued=state.queued,
@@ -61,13 +57,21 @@ class Probe:
             summary=summary.read(self.run, waiting),
         )
 
-    def _ending(self, state: State) -> Outcome | Stall | None:
-        if state.outcome and state.awaits_seal:
-            return Stall(
-                "NotSealed",
-                "The store lacks the run's end. If no worker is left, `crawlfleet stop` seals it.",
-            )
-        return state.outcome
+
+def diagnosis(run: Run, snapshot: Snapshot, waiting: waits.Waits) -> tuple[str, str, str]:
+    """The phase, and a reason and a message for how the run has ended or what it waits for."""
+    state, stall = snapshot.state, stall_of(run, snapshot)
+    cause = stall or _ending(state) or state.error or waits.explain(snapshot, waiting)
+    phase = "Stalled" if stall else phase_in(state)
+    return (phase, cause.reason, cause.message) if cause else (phase, "", "")
+
+
+def _ending(state: State) -> Outcome | Stall | None:
+    if state.outcome and state.awaits_seal:
+        return Stall(
+            "NotSealed", "The store lacks the run's end. If no worker is left, `crawlfleet stop` seals it."
+        )
+    return state.outcome
 
 
 def phase_in(state: State) -> str:

@@ -9,12 +9,27 @@ from .._errors import Incomplete
 from .reader import Reader
 from .source import Source
 
+# Is told the size of each batch as it is read. It may block, or raise to end the reading.
+OnRead = Callable[[int], None]
 
-def batches(run: Source, find: Callable[[int], Source], *, partial: bool) -> Iterator[list[bytes]]:
-    """The JSON of the items. What is known to be wrong is raised by this call, and the rest as it shows."""
+
+def batches(
+    run: Source,
+    find: Callable[[int], Source],
+    *,
+    partial: bool,
+    lossless: bool = False,
+    on_read: OnRead | None = None,
+) -> Iterator[list[bytes]]:
+    """The JSON of the items. What is known to be wrong is raised by this call, and the rest as it shows.
+
+    With `lossless`, even a partial run must give all that it has stored.
+    """
     reader = Reader(run, find, buffer := _Buffer(), lambda _: None)
 
     def check(shortfall: str | None) -> None:
+        if lossless and reader.loss and not buffer.surplus:
+            raise Incomplete(f"The items of run {run.number} cannot all be read: {reader.loss}.")
         if shortfall and not partial:
             raise incomplete(run.number, shortfall)
 
@@ -22,6 +37,8 @@ def batches(run: Source, find: Callable[[int], Source], *, partial: bool) -> Ite
         for _ in reader.steps():
             check("Redis restarted, and lost items that had been read" if buffer.surplus else reader.loss)
             texts, buffer.texts = buffer.texts, []
+            if on_read:
+                on_read(len(texts))
             yield texts
         check(reader.shortfall)
 

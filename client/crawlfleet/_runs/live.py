@@ -3,26 +3,32 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from msgspec.structs import astuple
 
-from crawlfleet_frontier import completeness, failures, journal, runs, server, stats
+from crawlfleet_frontier import completeness, failures, journal, runs, server, stats, summary, waits
 from crawlfleet_frontier.errors import StateLost
 from crawlfleet_frontier.items import LogReader, StoredItem
 from crawlfleet_frontier.run import Run
-from crawlfleet_frontier.state import State
+from crawlfleet_frontier.state import State, remark_on_drops
 from crawlfleet_handover.attaching import time_of
+from crawlfleet_handover.fields import checks, tally
 from crawlfleet_handover.reading import items_after
+from crawlfleet_store.archive.reader import Archive
 from crawlfleet_store.dataset import Dataset
+from crawlfleet_store.errors import StoreError
+from crawlfleet_store.fields import Checks, FieldSummary
+from crawlfleet_store.logs import LogRecord
 from crawlfleet_store.manifest import Manifest
 from crawlfleet_store.store import Store
 
-from .._errors import Error, NoSuchRun
-from .._progress.probe import phase_in
+from .._errors import Error, NoSuchRun, NotFound
+from .._progress.probe import diagnosis, phase_in
 from .._records import Failure, RunInfo
 from .._wording import Notify, listed
-from .source import Items, Piece, Source, log_line
+from .source import Items, Log, Piece, Source, log_line
 from .stored import StoredItems, StoredRun, stored_run
 
 # Opens the store that a run's state names by this URL.
@@ -51,13 +57,22 @@ def live_info(number: int, state: State) -> RunInfo:
         number,
         phase_in(state),
         outcome.reason if outcome else "",
-        outcome.message if outcome else "",
+        state.ending_message(outcome) if outcome else "",
         state.pages,
         state.items,
         state.failures,
         time_of(state.started_at),
         time_of(state.ended_at) if outcome and state.ended_at else None,
+        is_good=outcome is not None and not completeness.shortfall(state),
     )
+
+
+def diagnosed(run: Run, info: RunInfo) -> RunInfo:
+    """With what holds the run up, if it is under way. In a cluster, the operator tells that."""
+    if info.phase not in ("Running", "Finishing"):
+        return info
+    phase, reason, message = diagnosis(run, run.snapshot(), waits.read(run))
+    return replace(info, phase=phase, reason=reason, message=message)
 
 
 class LiveRun(Source):
@@ -84,14 +99,30 @@ class LiveRun(Source):
     def info(self) -> RunInfo:
         return live_info(self.number, self.run.snapshot().state)
 
-    def items(self, *, follow: bool = False) -> Items:
-        return _LiveItems(self.run, lambda state: self.stored(state).dataset)
+    def items(self, *, follow: bool = False, position: int = 0) -> Items:
+        return _LiveItems(self.run, lambda state: self.stored(state).dataset, position)
 
     def failures(self) -> Iterator[Failure]:
         return (Failure(*astuple(failure)) for failure in failures.read(self.run))
 
+    def remark_on_drops(self) -> str:
+        return remark_on_drops(self.run.snapshot().state.drops_with_effect)
+
     def stats(self) -> dict[str, Any]:
         return stats.read(self.run)
+
+    def summary(self) -> summary.Summary:
+        return summary.read(self.run)
+
+    def field_summary(self) -> FieldSummary:
+        return tally.read(self.run)
+
+    def checks(self) -> Checks:
+        return checks.read(self.run, self.run.snapshot().state)
+
+    def accept(self) -> None:
+        why = "it is not sealed" if self.run.snapshot().state.store else "only a store keeps a baseline"
+        raise Error(f"run {self.number} of {self._name} cannot be accepted: {why}.")
 
     def logs(self, *, follow: bool, tail: int | None) -> Iterator[str]:
         self._notify(f"The last warnings and errors of run {self.number}:")
@@ -108,6 +139,21 @@ class LiveRun(Source):
             time.sleep(1)
         if state.error:
             yield f"{state.error.reason}: {state.error.message}"
+
+    def log(self) -> Log:
+        """Redis's short log also serves while the store is away, which it may well tell of."""
+        if (state := self.run.snapshot().state).store:
+            with suppress(StoreError, NoSuchRun):
+                if (stored := self.stored(state).log()).is_stored:
+                    return stored
+        entries = journal.read(self.run)
+        records = (LogRecord(time_of(one.at), one.worker, one.level, "", one.message) for one in entries)
+        return Log(records, is_stored=False)
+
+    def archive(self) -> Archive:
+        if not (state := self.run.snapshot().state).store:
+            raise NotFound(f"run {self.number} of {self._name} has no store, and so no archive.")
+        return self.stored(state).archive()
 
     def delete(self) -> None:
         client, crawl = self.run.client, self.run.crawl
@@ -128,8 +174,8 @@ def under_way(name: str, number: int) -> Error:
 class _LiveItems(Items):
     """Goes over to the store once the run is sealed, since its Redis may then go to sleep."""
 
-    def __init__(self, run: Run, find_dataset: Callable[[State], Dataset]) -> None:
-        self._log, self._find_dataset = LogReader(run, trimmed=self._trimmed), find_dataset
+    def __init__(self, run: Run, find_dataset: Callable[[State], Dataset], position: int) -> None:
+        self._log, self._find_dataset = LogReader(run, position, self._trimmed), find_dataset
         self._dataset: Dataset | None = None
         self._rest: StoredItems | None = None
         self._state = State()

@@ -3,13 +3,22 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from crawlfleet_frontier.items import Gap, Rewind, Unchecked
+from crawlfleet_frontier.summary import Summary
+from crawlfleet_store.archive.reader import Archive
+from crawlfleet_store.fields import Checks, FieldSummary
+from crawlfleet_store.logs import LogRecord
 
 from .._records import Failure, RunInfo
 
 Piece = list[bytes] | Rewind | Gap | Unchecked
+
+
+class Log(NamedTuple):
+    records: Iterator[LogRecord]  # Oldest first.
+    is_stored: bool  # Or else it has only the last warnings and errors.
 
 
 class Items(ABC):
@@ -31,6 +40,11 @@ class Items(ABC):
     @abstractmethod
     def position(self) -> int:
         """How many are behind it."""
+
+    @property
+    def end(self) -> int:
+        """The number of the last item. Unlike `total`, it counts those that have been lost."""
+        return self.total
 
     @property
     @abstractmethod
@@ -60,16 +74,39 @@ class Source(ABC):
     def info(self) -> RunInfo: ...
 
     @abstractmethod
-    def items(self, *, follow: bool = False) -> Items: ...
+    def items(self, *, follow: bool = False, position: int = 0) -> Items: ...
 
     @abstractmethod
     def failures(self) -> Iterator[Failure]: ...
 
     @abstractmethod
+    def remark_on_drops(self) -> str:
+        """A sentence, if `crawlfleet drop` has kept requests from being fetched."""
+
+    @abstractmethod
     def stats(self) -> dict[str, Any]: ...
 
     @abstractmethod
+    def summary(self) -> Summary: ...
+
+    @abstractmethod
+    def field_summary(self) -> FieldSummary | None:
+        """None for a dataset that is unsealed, or older than field summaries."""
+
+    @abstractmethod
+    def checks(self) -> Checks: ...
+
+    @abstractmethod
+    def accept(self) -> None: ...
+
+    @abstractmethod
     def logs(self, *, follow: bool, tail: int | None) -> Iterator[str]: ...
+
+    @abstractmethod
+    def log(self) -> Log: ...
+
+    @abstractmethod
+    def archive(self) -> Archive: ...
 
     @abstractmethod
     def delete(self) -> None:

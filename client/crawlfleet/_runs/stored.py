@@ -8,15 +8,21 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from functools import partial
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 
 from crawlfleet_frontier.items import Gap
+from crawlfleet_frontier.state import remark_on_drops
+from crawlfleet_frontier.summary import Summary
+from crawlfleet_handover.fields import baseline
 from crawlfleet_store import heartbeat, logs
+from crawlfleet_store.archive.reader import Archive
 from crawlfleet_store.dataset import Dataset
 from crawlfleet_store.errors import Damaged
+from crawlfleet_store.fields import Checks, FieldSummary
 from crawlfleet_store.manifest import Manifest, Seal
 from crawlfleet_store.store import Store
 
@@ -24,7 +30,7 @@ from .._errors import Error, NoSuchRun
 from .._records import Failure, RunInfo
 from .._wording import listed
 from .silence import NO_HEARTBEAT, Patience, silence_since
-from .source import Items, Piece, Source, log_line
+from .source import Items, Log, Piece, Source, log_line
 
 _PARALLEL_READS = 8
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{6})?Z")
@@ -75,13 +81,17 @@ class StoredRun(Source):
     def info(self) -> RunInfo:
         return _info(self.dataset, self.manifest)
 
-    def items(self, *, follow: bool = False) -> Items:
-        return StoredItems(self.dataset, self.manifest, waits_for_seal=follow)
+    def items(self, *, follow: bool = False, position: int = 0) -> Items:
+        return StoredItems(self.dataset, self.manifest, position, waits_for_seal=follow)
 
     def failures(self) -> Iterator[Failure]:
         self._seal("failures")
         rows = self.dataset.failures(self.manifest)
         return (Failure(row["url"], row["reason"], row["attempts"], row["referrer"]) for row in rows)
+
+    def remark_on_drops(self) -> str:
+        drops = self.manifest.seal.summary.get("drops", ()) if self.manifest.seal else ()
+        return remark_on_drops(one["regex"] for one in drops if one["removed"] or one["refused"])
 
     def stats(self) -> dict[str, Any]:
         """JSON has made text of the times."""
@@ -91,6 +101,23 @@ class StoredRun(Source):
             else value
             for name, value in self._seal("stats").stats.items()
         }
+
+    def summary(self) -> Summary:
+        return msgspec.convert(self.manifest.seal.summary if self.manifest.seal else {}, Summary)
+
+    def field_summary(self) -> FieldSummary | None:
+        return self.manifest.seal.fields if self.manifest.seal else None
+
+    def checks(self) -> Checks:
+        if not (seal := self.manifest.seal):
+            return Checks()
+        return seal.checks or Checks(unfinished=seal.reason.startswith("closespider_"))
+
+    def accept(self) -> None:
+        try:
+            baseline.accept(self.dataset)
+        except baseline.Unacceptable as error:
+            raise Error(f"run {self.number} of {self.dataset.crawl} cannot be accepted: {error}.") from None
 
     def logs(self, *, follow: bool, tail: int | None) -> Iterator[str]:
         """A run whose workers wrote no log to the store still has its last warnings and errors."""
@@ -105,6 +132,16 @@ class StoredRun(Source):
             if not tail or left[worker] < tail:
                 yield line
 
+    def log(self) -> Log:
+        if first := next(records := logs.read(self.dataset), None):
+            return Log(chain([first], records), is_stored=True)
+        journal = self.manifest.seal.journal if self.manifest.seal else ()
+        entries = (entry | {"time": entry["at"], "logger": ""} for entry in journal)
+        return Log((msgspec.convert(entry, logs.LogRecord) for entry in entries), is_stored=False)
+
+    def archive(self) -> Archive:
+        return Archive.open(self._store, self.dataset.crawl, self.number)
+
     def delete(self) -> None:
         if not self.manifest.seal and self.number == latest_number(self._store, self.dataset.crawl):
             raise Error(
@@ -114,15 +151,10 @@ class StoredRun(Source):
         self._store.delete(self.dataset.crawl, self.number)
 
     def _log_lines(self) -> Iterator[tuple[str, str]]:
-        record = None
-        for record in logs.read(self.dataset):
+        for record in self.log().records:
             first, *rest = record.message.split("\n")
             yield record.worker, log_line(record.worker, record.time, record.level, first)
             yield from ((record.worker, f"{record.worker} {line}") for line in rest)
-        if not record and self.manifest.seal:
-            for entry in self.manifest.seal.journal:
-                at = msgspec.convert(entry["at"], datetime)
-                yield entry["worker"], log_line(entry["worker"], at, entry["level"], entry["message"])
 
     def _seal(self, wanted: str) -> Seal:
         if not self.manifest.seal:
@@ -155,10 +187,10 @@ class StoredItems(Items):
 
     def read(self) -> Piece:
         segments, position = self._manifest.segments, self._position
-        if self._is_waiting or position >= self._end:
+        if self._is_waiting or position >= self.end:
             return []
         index = bisect_right(segments, position, key=attrgetter("last"))
-        before = segments[index].first - 1 if index < len(segments) else self._end
+        before = segments[index].first - 1 if index < len(segments) else self.end
         if before > position:
             self._position = before
             return Gap(before - position)
@@ -172,7 +204,7 @@ class StoredItems(Items):
 
     @property
     def has_ended(self) -> bool:
-        return self._manifest.seal is not None and self._position >= self._end
+        return self._manifest.seal is not None and self._position >= self.end
 
     @property
     def shortfall(self) -> str | None:
@@ -189,7 +221,7 @@ class StoredItems(Items):
         return round(self._manifest.started_at.timestamp() * 1000)
 
     @property
-    def _end(self) -> int:
+    def end(self) -> int:
         segments = self._manifest.segments
         return max(self._manifest.items + self._manifest.missing_items, segments[-1].last if segments else 0)
 
@@ -221,5 +253,12 @@ def _info(dataset: Dataset, manifest: Manifest) -> RunInfo:
     if not (seal := manifest.seal):
         return known("Unsealed", *_unsealed_for(_silence_of(dataset, manifest)))
     return known(
-        seal.outcome, seal.reason, seal.message, seal.pages, failures=seal.failures, ended_at=seal.ended_at
+        seal.outcome,
+        seal.reason,
+        seal.message,
+        seal.pages,
+        failures=seal.failures,
+        ended_at=seal.ended_at,
+        is_good=baseline.is_good(manifest),
+        is_accepted=seal.accepted_at is not None,
     )

@@ -2,20 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from typing import Literal
 
 from crawlfleet_frontier.run import Run
 from crawlfleet_store.errors import Damaged
 from crawlfleet_store.store import Store
 
+from .._errors import Error, NoSuchRun
 from .._progress.probe import Progress
-from .._records import RunInfo
+from .._records import Overview, RunInfo
 from .._runs.source import Source
+
+Action = Literal["pause", "rerun", "stop", "retry", "push"]  # What may pause may also resume.
 
 
 class Target(ABC):
     """Where a method takes a run's number, None is the latest."""
 
     name: str
+    waits_for_start = True  # Whether a reader waits for a Crawl that has only just been applied.
 
     # Reading
 
@@ -35,11 +40,28 @@ class Target(ABC):
     def describe(self, number: int | None = None) -> RunInfo:
         return self.source(number).info()
 
+    def overview(self) -> Overview:
+        latest = self.describe()
+        return Overview(self.name, latest, is_paused=latest.phase == "Suspended")
+
+    def last_good(self) -> RunInfo:
+        """A damaged run is not passed over, since it may be the one."""
+        for info in reversed(self.history()):
+            if info.phase == "Damaged":
+                raise Error(info.message)
+            if info.is_good:
+                return info
+        raise NoSuchRun(f"{self.name} has no good run. `crawlfleet runs {self.name}` says how each ended.")
+
     def logs(self, *, follow: bool, tail: int | None) -> Iterator[str]:
         """Of the latest run."""
         return self.source().logs(follow=follow, tail=tail)
 
     # Changing
+
+    @abstractmethod
+    def obstacles(self) -> dict[Action, str]:
+        """The actions that would be refused whatever the run's state, and why."""
 
     @abstractmethod
     def run(self) -> Run:

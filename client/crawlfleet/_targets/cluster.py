@@ -12,23 +12,33 @@ from crawlfleet_frontier.ending import FORCED_REASONS
 from crawlfleet_frontier.errors import FrontierError, StateLost, Unreachable
 from crawlfleet_frontier.run import Run
 from crawlfleet_frontier.summary import Summary
-from crawlfleet_operator.crawl import Object
+from crawlfleet_operator.crawl import PLURAL, Object
 from crawlfleet_operator.names import STORE_URL
 from crawlfleet_store.store import Store
 
 from .._errors import Error, Forbidden, NoSuchRun, NotFound, OutOfReach, Unavailable
-from .._kube import pod_logs
+from .._kube import pod_logs, tunnel
 from .._kube.access import Access
 from .._progress.probe import Probe, Progress
-from .._records import ENDED, RunInfo
+from .._records import ENDED, Overview, RunInfo
 from .._runs.live import LiveRun, kept_run, live_infos, under_way
 from .._runs.source import Source
 from .._runs.stored import StoredRun, stored_infos, stored_run
 from .._wording import Notify
-from . import requests, spec_edits
-from .base import Target
+from . import answers, requests, spec_edits
+from .base import Action, Target
 from .resource import CrawlResource
-from .statuses import RequestedRun, failing, info_of, is_at_rest, listed_infos, phase_of, shown_phase
+from .statuses import (
+    RequestedRun,
+    failing,
+    info_of,
+    is_at_rest,
+    is_paused,
+    listed_infos,
+    overview_of,
+    phase_of,
+    shown_phase,
+)
 
 T = TypeVar("T")
 
@@ -68,6 +78,17 @@ class ClusterTarget(Target):
         told = (run for run in (self._status, *self._status.get("runs", [])) if run.get("run") == number)
         return info_of(run) if number and (run := next(told, None)) else self.source(number).info()
 
+    def overview(self) -> Overview:
+        return overview_of(self._crawl.body)
+
+    def obstacles(self) -> dict[Action, str]:
+        """A stop goes through Redis, or else through the operator."""
+        no_edit = self._cluster.refusal("patch", PLURAL, self.name)
+        no_redis = self._cluster.refusal("get", "secrets", tunnel.secret_of(self._crawl.body)[0])
+        found: dict[Action, str | None] = {"pause": no_edit, "rerun": no_edit, "stop": no_redis and no_edit}
+        found |= {"retry": no_redis, "push": no_redis}
+        return {action: cause for action, cause in found.items() if cause}
+
     def run(self) -> Run:
         return self._once_started(self._open)
 
@@ -104,11 +125,13 @@ class ClusterTarget(Target):
         counts = {name: status.get(name, 0) for name in ("run", "queued", "pages", "items", "failures")}
         counts["summary"] = msgspec.convert(status.get("summary", {}), Summary)
         detail = None if is_at_rest(status) else self._detail(counts["run"])
+        told = status.get("reason", ""), status.get("message", "")
+        reason, message = answers.absence(self._crawl.body) or told
         return replace(
             detail or Progress(**counts, in_flight=status.get("inFlight", 0)),
             phase=shown_phase(self._crawl.body),
-            reason=status.get("reason", ""),
-            message=status.get("message", ""),
+            reason=reason,
+            message=message,
             workers=status.get("workers", 0),
         )
 
@@ -137,6 +160,20 @@ class ClusterTarget(Target):
 
     def set_paused(self, paused: bool) -> None:
         spec_edits.set_paused(self._crawl, paused, self._notify)
+        if answers.has_seen_edit(self._crawl):
+            return
+        # The operator is what tells the workers, and they would go on fetching until it is back.
+        if self._status.get("startTime") and self._status.get("desiredWorkers"):
+            try:
+                self._open().set_paused(is_paused(self._crawl.body))
+            except (Error, FrontierError) as error:
+                raise Unavailable(
+                    f"Crawl {self.name} is changed, but its workers go on as before until the operator "
+                    f"answers. They could not be told directly: {error}"
+                ) from None
+        self._notify(
+            f"The operator has not answered, so {self.name} keeps its pods and status until it does."
+        )
 
     def rerun(self) -> Callable[[], RunInfo]:
         return self.requested_run(spec_edits.rerun(self._crawl, self._notify))
@@ -175,7 +212,7 @@ class ClusterTarget(Target):
 
     def _once_started(self, find: Callable[[], T]) -> T:
         """Waits for a Crawl that has only just been applied."""
-        deadline, has_told = time.monotonic() + _START_SECONDS, False
+        deadline, has_told = time.monotonic() + _START_SECONDS * self.waits_for_start, False
         while True:
             self._crawl.read()
             try:
@@ -183,8 +220,9 @@ class ClusterTarget(Target):
             except NoSuchRun:
                 raise
             except (NotFound, Unreachable, StateLost) as error:
-                if phase_of(self._crawl.body) != "Pending" or time.monotonic() > deadline:
-                    said = self._status.get("message")
+                absence = answers.absence(self._crawl.body)
+                if absence or phase_of(self._crawl.body) != "Pending" or time.monotonic() >= deadline:
+                    said = absence.message if absence else self._status.get("message")
                     cause = f"It is {phase_of(self._crawl.body)}" + (f": {said}" if said else ".")
                     kind = Unavailable if isinstance(error, Unreachable) else NotFound
                     raise kind(f"Crawl {self.name}: {str(error).rstrip('.')}. {cause}") from None

@@ -6,17 +6,18 @@ from typing import Any
 
 from crawlfleet_operator.crawl import GROUP, KIND, PLURAL, VERSION
 from crawlfleet_operator.names import PROJECT_LABEL
+from crawlfleet_operator.project import PROJECT_PLURAL
 
 from .._errors import Forbidden, NotFound, Unavailable
 from .._faults import translated
 from .._kube.access import Access
 from .._kube.api import Cluster
-from .._records import CrawlSummary, RunInfo
+from .._records import CrawlSummary, Overview, ProjectOverview, RunInfo
 from .._wording import Notify
 from .base import Target
 from .cluster import ClusterTarget
 from .places import Place
-from .statuses import summary_of
+from .statuses import overview_of, project_of, summary_of
 from .store import StoreTarget
 
 _PROJECT_TERM = re.compile(rf"(?:^|,) *{re.escape(PROJECT_LABEL)} *==? *([\w.-]+) *(?=,|$)")
@@ -26,6 +27,7 @@ class Namespace(Place):
     def __init__(self, namespace: str | None, context: str | None, notify: Notify) -> None:
         self.cluster, self._notify = Cluster(namespace, context), notify
         self.access = Access(self.cluster)
+        self.title = f"Namespace {self.cluster.namespace}"
 
     def target(self, name: str) -> Target:
         """The namespace's store may still have the datasets of a Crawl that is gone."""
@@ -51,6 +53,15 @@ class Namespace(Place):
         rest = _PROJECT_TERM.sub("", selector or "").removeprefix(",")
         found = map(summary_of, self.cluster.get(PLURAL, labelSelector=rest)["items"])
         return [crawl for crawl in found if projects <= {crawl.project}]
+
+    def overviews(self) -> list[Overview]:
+        return [overview_of(crawl) for crawl in self.cluster.get(PLURAL)["items"]]
+
+    def projects(self) -> list[ProjectOverview]:
+        return [project_of(project) for project in self.cluster.get(PROJECT_PLURAL)["items"]]
+
+    def obstacle_to_start(self) -> str | None:
+        return self.cluster.refusal("create", PLURAL)
 
     def start(self, name: str, spec: dict[str, Any]) -> tuple[Target, Callable[[], RunInfo]]:
         """With `run` above 0, a Crawl that has a schedule starts now too."""

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any
 
 from .._errors import Error
-from .._records import CrawlSummary
+from .._records import CrawlSummary, Overview, ProjectOverview
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -12,8 +12,12 @@ if TYPE_CHECKING:
     from .._records import RunInfo
     from .base import Target
 
+_NEEDS_CLUSTER = "starting a Crawl needs a cluster. On this machine, use `crawlfleet run`."
+
 
 class Place(ABC):
+    title: str  # For a person to read. It holds no password.
+
     @abstractmethod
     def target(self, name: str) -> "Target": ...
 
@@ -22,8 +26,18 @@ class Place(ABC):
         """Sorted by name."""
 
     @abstractmethod
+    def overviews(self) -> list[Overview]:
+        """Sorted by name."""
+
+    @abstractmethod
     def close(self) -> None: ...
+
+    def projects(self) -> list[ProjectOverview]:
+        return []
+
+    def obstacle_to_start(self) -> str | None:
+        return _NEEDS_CLUSTER
 
     def start(self, name: str, spec: dict[str, Any]) -> "tuple[Target, Callable[[], RunInfo]]":
         """Creates a Crawl, and also returns a function that describes its first run."""
-        raise Error("starting a Crawl needs a cluster. On this machine, use `crawlfleet run`.")
+        raise Error(_NEEDS_CLUSTER)

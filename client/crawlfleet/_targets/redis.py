@@ -14,14 +14,16 @@ from crawlfleet_store.store import Store
 
 from .._errors import Error, NoSuchRun, NotFound
 from .._progress.probe import Probe, Progress
-from .._records import RunInfo
-from .._runs.live import FindStore, LiveRun, kept_run, live_infos
+from .._records import Overview, RunInfo
+from .._runs.live import FindStore, LiveRun, diagnosed, kept_run, live_infos
 from .._runs.source import Source
 from .._runs.stored import StoredRun, latest_info, latest_number, stored_infos, stored_run
 from .._wording import Notify
 from . import operated, stopping
-from .base import Target
+from .base import Action, Target
 from .store import stored_progress
+
+_NO_RERUN = "without Kubernetes, start the workers again: once a run has ended they begin the next."
 
 
 class RedisTarget(Target):
@@ -109,6 +111,20 @@ class RedisTarget(Target):
         assert store
         return stored_progress(stored_run(store, self.name, self._watched))
 
+    def overview(self) -> Overview:
+        latest = (source := self._latest_to_watch()).info()
+        shown = diagnosed(source.run, latest) if isinstance(source, LiveRun) else latest
+        return Overview(self.name, shown, is_paused=latest.phase == "Suspended")
+
+    def obstacles(self) -> dict[Action, str]:
+        try:
+            self._leave_to_operator()
+        except Error as error:
+            return {"pause": str(error), "rerun": str(error)}
+        except Unreachable:  # The action itself will say so.
+            pass
+        return {"rerun": _NO_RERUN}
+
     def run(self) -> Run:
         if not (kept := runs.numbers(client := self._connect(), self._crawl)):
             raise NotFound(
@@ -119,7 +135,7 @@ class RedisTarget(Target):
 
     def rerun(self) -> Callable[[], RunInfo]:
         self._leave_to_operator()
-        raise Error("without Kubernetes, start the workers again: once a run has ended they begin the next.")
+        raise Error(_NO_RERUN)
 
     def set_paused(self, paused: bool) -> None:
         self._leave_to_operator()

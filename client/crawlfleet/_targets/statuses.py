@@ -1,12 +1,14 @@
 """What a Crawl's status tells. Reading it needs no more than the role `view`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 
 from crawlfleet_operator.crawl import Object
 
 from .._errors import Error
-from .._records import ENDED, CrawlSummary, RunInfo
+from .._records import ENDED, CrawlSummary, Overview, ProjectOverview, RunInfo
+from . import answers
 
 
 def phase_of(crawl: Object) -> str:
@@ -22,6 +24,8 @@ def shown_phase(crawl: Object) -> str:
 
 
 def _stall_of(crawl: Object) -> str | None:
+    if absence := answers.absence(crawl):
+        return ": ".join(absence)
     if phase_of(crawl) not in ENDED:
         for one in crawl.get("status", {}).get("conditions", []):
             if (one["type"], one["status"]) == ("Stalled", "True"):
@@ -55,6 +59,29 @@ def summary_of(crawl: Object) -> CrawlSummary:
         project=crawl["spec"].get("project"),
         stalled_by=_stall_of(crawl),
     )
+
+
+def overview_of(crawl: Object) -> Overview:
+    status = crawl.get("status", {})
+    latest = info_of({"run": 0} | status | {"phase": shown_phase(crawl)})
+    if stall := _stall_of(crawl):
+        reason, _, message = stall.partition(": ")
+        latest = replace(latest, phase="Stalled", reason=reason, message=message)
+    return Overview(
+        crawl["metadata"]["name"],
+        latest,
+        project=crawl["spec"].get("project"),
+        next_run_at=_time(status.get("nextScheduleTime")),
+        is_paused=is_paused(crawl),
+        runs=tuple(listed_infos(status)),
+    )
+
+
+def project_of(project: Object) -> ProjectOverview:
+    status = project.get("status", {})
+    fault = (status.get("reason", ""), status.get("message", "")) if "Ready" in failing(status) else ()
+    cap = project["spec"].get("maxConcurrentRuns")
+    return ProjectOverview(project["metadata"]["name"], status.get("codeVersion"), cap, *fault)
 
 
 def info_of(run: Object) -> RunInfo:

@@ -7,6 +7,7 @@ from crawlfleet_handover.sealing import unseal
 from crawlfleet_store.errors import StoreError
 
 from .._errors import Error
+from .._records import RunInfo
 from .._wording import Notify, counted
 from .base import Target
 
@@ -30,6 +31,10 @@ def push(target: Target, seeds: list[str]) -> int:
     finally:
         target.wake()
     return added
+
+
+def can_retry(run: RunInfo) -> bool:
+    return bool(run.started_at and (run.failures or run.reason in ending.FORCED_REASONS))
 
 
 def retry(target: Target, report: Notify, notify: Notify) -> int:

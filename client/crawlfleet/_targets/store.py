@@ -2,11 +2,9 @@
 
 from collections.abc import Callable
 from difflib import get_close_matches
-
-import msgspec
+from typing import get_args
 
 from crawlfleet_frontier.run import Run
-from crawlfleet_frontier.summary import Summary
 from crawlfleet_store.store import Store
 
 from .._errors import Error, NotFound
@@ -14,7 +12,7 @@ from .._progress.probe import Progress
 from .._records import RunInfo
 from .._runs.stored import StoredRun, latest_number, stored_infos, stored_run
 from .._wording import listed
-from .base import Target
+from .base import Action, Target
 
 
 class StoreTarget(Target):
@@ -40,6 +38,9 @@ class StoreTarget(Target):
         self._watched = (run := self.source(self._watched)).number
         return stored_progress(run)
 
+    def obstacles(self) -> dict[Action, str]:
+        return dict.fromkeys(get_args(Action), self._refusal)
+
     def run(self) -> Run:
         raise Error(self._refusal)
 
@@ -48,9 +49,8 @@ class StoreTarget(Target):
 
 
 def stored_progress(run: StoredRun) -> Progress:
-    info, seal = run.info(), run.manifest.seal
+    info, summary = run.info(), run.summary()
     counts = {"pages": info.pages, "items": info.items, "failures": info.failures}
-    summary = msgspec.convert(seal.summary if seal else {}, Summary)
     return Progress(
         info.phase, info.reason, info.message, info.number, **counts, summary=summary, hosts=[], errors=[]
     )

@@ -1,7 +1,8 @@
 -- Enters a worker in the run, or brings it back in sequence after an error.
 --
 -- In:  worker, lease_time, settings; `sequence`, which is 0 for a new process; and `holding`, the leases
---      that it believes that it has; `limits_ahead`, a digest of what stage_limits.lua was given.
+--      that it believes that it has; `limits_ahead`, a digest of what stage_limits.lua was given;
+--      `goes_on_from`, the sequence number that its next message follows.
 -- Out: the sequence number that Redis had for it, or -1; the leases that it really has. Or nothing,
 --      where there is more to give back than one script can: call again.
 --@include existing_run
@@ -64,7 +65,7 @@ if not workers.give_back_all(worker, false, holding) then
   save()
   return false
 end
-record.step = input.sequence
+record.step, record.obeys_drops = input.goes_on_from, true
 workers.put(worker, record)
 redis.call('ZADD', key('deadlines'), now + input.lease_time, worker)
 save()

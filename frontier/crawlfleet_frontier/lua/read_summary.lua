@@ -2,7 +2,7 @@
 --
 -- In:  kinds.
 -- Out: the run's pages by the class of their status; the warnings; for each kind, {key, count, example} of
---      each of its keys.
+--      each of its keys; the drops.
 --@include existing_run
 
 local kinds = {}
@@ -13,4 +13,4 @@ for _, kind in ipairs(input.kinds) do
   end
   append(kinds, rows)
 end
-return {cjson.encode(run.responses), redis.call('HVALS', key('warnings')), kinds}
+return {cjson.encode(run.responses), redis.call('HVALS', key('warnings')), kinds, cjson.encode(run.drops or {})}

@@ -7,6 +7,7 @@
 -- Out: the state, or nothing where the Bloom filter does not fit.
 --@include existing_run
 --@include budget
+--@include drops
 
 if run.filter_by then
   return cjson.encode(run)
@@ -44,8 +45,17 @@ end
 
 if carries_over and input.continues then
   run.continues, old.was_continued = input.previous, true
+  for _, name in ipairs({'fields:index', 'fields:counts', 'fields:examples'}) do  -- The summary goes on too.
+    redis.call('COPY', old_key(name), key(name))
+  end
+  redis.call('HINCRBY', key('fields:counts'), 'earlier', old.items)
+  for pattern, earlier in pairs(old.drops or {}) do  -- They hold no longer, but the output still lacks their items.
+    local drop = drops.get(pattern)
+    drop.removed, drop.refused = drop.removed + earlier.removed, drop.refused + earlier.refused
+  end
 end
 if carries_over then
+  run.has_history = not input.continues or old.has_history
   run.bloom = old_bloom
   for block = 0, blocks_of(old_bloom) - 1 do
     move('bloom:' .. block)

@@ -12,6 +12,7 @@
 --@include engine_pause
 --@include inbox
 --@include warnings
+--@include drops
 --@features
 
 local SEED_BATCH, LEASE_BATCH = 500, 1000
@@ -47,6 +48,7 @@ shared.write(input.shared, input.shared_lasts)
 shared.write({checkpoint = input.checkpoint})
 follow_engine_pause(worker, input.pause_engines)
 add_warnings(input.warnings)
+drops.restore(input.drops)
 local refused = {}
 for index, commit in ipairs(input.commits) do
   if run.forced or not apply_commit(worker, commit) then

@@ -5,7 +5,7 @@ from ..crawl import GROUP, Object
 from ..kube.api import Api, Refused
 from ..kube.cache import LabelledCache, ObjectCache
 from ..status import Trouble
-from . import drift
+from . import drift, refusals
 
 PLURALS = {
     "ConfigMap": "configmaps",
@@ -34,7 +34,7 @@ async def apply(api: Api, cache: ObjectCache, children: list[Object]) -> Trouble
         try:
             await apply_child(api, cache, child, live)
         except Refused as error:
-            refusal = refusal or Trouble(f"{kind}Refused", str(error))
+            refusal = refusal or Trouble(f"{kind}Refused", refusals.explained(child, error))
             if kind == "Secret" and not live:
                 break  # Each try has a new password, which would replace the pods each time.
     if not refusal:  # The pods may still need the old ones.

@@ -10,6 +10,7 @@ from crawlfleet_frontier.run import Run
 from crawlfleet_frontier.server import Client
 from crawlfleet_frontier.state import Outcome
 from crawlfleet_handover import attaching, sealing
+from crawlfleet_handover.fields import baseline
 from crawlfleet_store import ownership
 from crawlfleet_store.errors import Conflict, Damaged
 from crawlfleet_store.manifest import Manifest
@@ -55,7 +56,8 @@ class Datasets:
         # Datasets that were only found here are left alone until this Crawl has sealed one of its own.
         has_sealed = listed and listed[0].seal and listed[0].origin == self._crawl.uid
         if has_sealed and task.keep_runs and len(numbers) > task.keep_runs:
-            pruned = self._store.prune(name, _needed(self._manifests(numbers), task.keep_runs))
+            spare = baseline.spared(self._manifests(numbers))
+            pruned = self._store.prune(name, _needed(self._manifests(numbers), task.keep_runs), spare)
             listed = [one for one in listed if one.run not in pruned]
         sealed = tuple(_as_status(one) for one in reversed(listed) if one.seal)
         return StoreResult(task, sealed=sealed, highest=self._store.highest(name))

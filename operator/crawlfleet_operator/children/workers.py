@@ -97,7 +97,7 @@ def _pod(
         "volumeMounts": [{"name": ours[path], "mountPath": path} for path in ours],
     }
     return {
-        "containers": [container | given(envFrom=[*spec.workers.env_from, *env_from])],
+        "containers": [container | given(envFrom=[*settings.get("envFrom", []), *env_from])],
         "volumes": [{"name": ours[path], **sources[path]} for path in ours],
     }
 
@@ -117,7 +117,7 @@ def _env(name: str, spec: Spec, settings: Object) -> list[Object]:
         {"name": "HOME", "value": "/tmp"},
         {"name": "PYTHONUNBUFFERED", "value": "1"},
         {"name": "FLEET_VOLUMES", "value": ":".join(lasting)},
-        *spec.workers.env,
+        *settings.get("env", []),
         {"name": "FLEET_WORKER", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
         {"name": "FLEET_REDIS_URL", "valueFrom": {"secretKeyRef": {"name": source.name, "key": source.key}}},
     ]

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from time import monotonic
 
 from .. import names
+from ..actions import refusals
 from ..actions.apply import PLURALS, apply_child
 from ..children import store
 from ..config import Config
@@ -107,7 +108,8 @@ async def _apply(api: Api, cache: LabelledCache, wanted: list[Object]) -> Troubl
         try:
             await apply_child(api, cache, one, live)
         except Refused as error:
-            return Trouble(f"{one['kind']}Refused", f"The namespace's store: {error}")
+            cause = refusals.explained(one, error)
+            return Trouble(f"{one['kind']}Refused", f"The namespace's store: {cause}")
     return None
 
 

@@ -107,6 +107,8 @@ class Readiness:
                 lacking.append(f"{', '.join(refused)} {resource}")
         place = f'namespace "{namespace}"' if namespace else "all namespaces"
         advice = "The chart's roles grant that: install them again."
+        if namespace and namespace != self._config.namespace:
+            advice += " If the namespace has been deleted, take it out of the chart's watchNamespaces."
         return f"In {place}, the operator may not {'; '.join(lacking)}. {advice}" if lacking else None
 
 

@@ -20,7 +20,7 @@ from ..kube.cache import ObjectCache
 from ..observation.observe import is_restored, observe
 from ..observation.run_reader import RunReader
 from ..observed import Observed, StoreAccess
-from ..policy import events, requeue, runs
+from ..policy import events, own_faults, requeue, runs
 from ..policy.decide import decide
 from ..resource import Crawl, Metadata, read_crawl
 from ..status import Trouble
@@ -46,6 +46,7 @@ class Reconciler:
         self._watched_version = ""
         self._surplus_since: float | None = None
         self._refusal: Trouble | None = None
+        self._failing_since: float | None = None
 
     def crawl_changed(self, version: str) -> None:
         self._watched_version = version
@@ -76,17 +77,34 @@ class Reconciler:
             crawl, now = await self._read(), datetime.now(UTC).replace(microsecond=0)
             crawl = crawl and await self._note_restore(crawl)
             crawl = crawl and await self._follow_project(crawl, now)
-            return await self._reconcile(crawl, now) if crawl else None
+            delay = await self._reconcile(crawl, now) if crawl else None
+            self._failing_since = None
+            return delay
         except Conflict:
             self._watched_version = "unknown"
             return 0
         except Exception as error:
             logger.warning("%s: %s", place, error, exc_info=not isinstance(error, ApiError))
             self._watched_version, self.errors = "unknown", self.errors + 1
+            await self._tell_fault(error)
             return _AFTER_ERROR_SECONDS
         finally:
             self.reconciles += 1
             self.reconcile_seconds += monotonic() - started
+
+    async def _tell_fault(self, error: Exception) -> None:
+        """Or the last status would stand, and say that all is well."""
+        self._failing_since = self._failing_since or monotonic()
+        if not (crawl := self.crawl) or monotonic() - self._failing_since < own_faults.PATIENCE_SECONDS:
+            return
+        # Any other error's text might hold a password.
+        cause = str(error) if isinstance(error, ApiError) else f"it has logged a {type(error).__name__}."
+        now = datetime.now(UTC).replace(microsecond=0)
+        if (status := own_faults.with_fault(crawl.status, cause, now)) != crawl.status:
+            with suppress(ApiError):
+                await publish.status(self._api, crawl, status)
+                for event in events.of_change(crawl.status, status):
+                    await publish.event(self._api, crawl, event, now)
 
     async def _note_restore(self, crawl: Crawl) -> Crawl | None:
         """It is in the status before the children, which are its only sign, are taken over."""
@@ -131,6 +149,7 @@ class Reconciler:
             await publish.event(self._api, planned, event, now)
         if plan.status != crawl.status:
             self._keep(await publish.status(self._api, crawl, plan.status))
+        self._failing_since = None  # The status is true, whatever fails below.
         if not self._shared.dataset_purger.is_deleting(crawl.metadata):
             self._store_runner.follow(plan.store_task, observed)
 

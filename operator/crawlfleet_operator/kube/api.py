@@ -24,8 +24,10 @@ _ROOTS = {
     GROUP: "/openapi/v3/apis",
 }
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
-# Server-side apply says this of an unknown or mistyped field, with status 500.
-_UNTYPED = "failed to create typed patch object"
+# These refusals come with status 500: of a malformed value, of an unknown or mistyped field, and by an
+# admission webhook that is down.
+UNCONVERTED = "failed to convert new object"
+_REFUSALS = (UNCONVERTED, "failed to create typed patch object", "failed calling webhook")
 
 
 class ApiError(Exception):
@@ -124,7 +126,8 @@ class Api:
         if response.status >= 300:
             kind = {409: Conflict, 400: Refused, 403: Refused, 413: Refused, 422: Refused}
             message = answer.get("message", str(response.reason))
-            raise (Refused if _UNTYPED in message else kind.get(response.status, ApiError))(message)
+            is_refusal = any(words in message for words in _REFUSALS)
+            raise (Refused if is_refusal else kind.get(response.status, ApiError))(message)
         return answer
 
 

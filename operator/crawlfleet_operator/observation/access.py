@@ -7,6 +7,8 @@ from base64 import b64decode
 from fnmatch import fnmatchcase
 from urllib.parse import parse_qsl, urlsplit
 
+from crawlfleet_frontier.server import scheme_refusal
+
 from .. import names
 from ..children import redis
 from ..config import Config
@@ -42,6 +44,8 @@ def external(crawl: Crawl, source: SecretKey, secret: Object | None, config: Con
     if secret is None or not (url := _text(secret, source.key)):
         lacks = f'has no key "{source.key}"' if secret else "does not exist"
         return Access(trouble=Trouble("SecretNotFound", f'redis.urlFrom: Secret "{source.name}" {lacks}.'))
+    if refusal := scheme_refusal(url):
+        return Access(trouble=Trouble("InvalidRedisUrl", f'Secret "{source.name}": {refusal}.'))
     if not (host := _host(url)):
         message = (
             f'Secret "{source.name}" must hold redis[s]://[USER:PASSWORD@]HOST[:PORT][/DB], '

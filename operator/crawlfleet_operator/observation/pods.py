@@ -17,7 +17,9 @@ _STARTUP_GRACE = timedelta(seconds=8)
 _NODE_PATIENCE = timedelta(minutes=10)
 # A new node gives these for a while, and so does a volume that is leaving a drained one.
 _OF_A_NEW_NODE = ("Unschedulable", "FailedAttachVolume", "FailedCreatePodSandBox", "NetworkNotReady")
-_NO_CAUSE = ("FailedScheduling", "RecreatingFailedPod", "NodeNotReady")
+_NO_CAUSE = ("FailedScheduling", "RecreatingFailedPod", "NodeNotReady", "Unhealthy")
+# A kubelet's steps. Each shows that the warnings before it are over, though the pod may still be `Pending`.
+_PROGRESS = ("Pulling", "Pulled", "Created", "Started")
 # A pod that keeps crashing runs for a moment now and then.
 _STEADY = timedelta(seconds=20)
 # A pod that outlasts its grace period by this much is on a node that is lost.
@@ -110,11 +112,15 @@ async def _from_events(cache: LabelledCache, stuck: list[Object], now: datetime)
     events = [
         event
         for event in await cache.events_of(stuck[0])
-        if (event["type"] == "Warning" or event["reason"] == "FailedBinding")
+        if (event["type"] == "Warning" or event["reason"] in ("FailedBinding", *_PROGRESS))
         and event["reason"] not in _NO_CAUSE
     ]
-    latest = max(events, key=lambda event: event.get("lastTimestamp") or "", default=None)
-    return _as_wait(Trouble(latest["reason"], latest.get("message", "")), stuck[0], now) if latest else None
+    latest = max(
+        events, key=lambda one: (one.get("lastTimestamp") or "", one["type"] == "Warning"), default={}
+    )
+    if not latest or latest["reason"] in _PROGRESS:
+        return None
+    return _as_wait(Trouble(latest["reason"], latest.get("message", "")), stuck[0], now)
 
 
 def _as_wait(trouble: Trouble, subject: Object, now: datetime) -> Trouble:

@@ -123,7 +123,7 @@ def _scale(
         return scaling.Scale(), ""
     if status.store and (observed.is_state_lost or (state and (state.outcome or not state.store))):
         return scaling.Scale(), ""  # The run is over, or has no dataset yet.
-    if state is None and not status.start_time and observed.pods.redis_trouble:
+    if state is None and not status.start_time and (observed.pods.redis_trouble or observed.refusal):
         return scaling.Scale(), ""  # A worker would only wait, and might hold the quota that Redis lacks.
     if state is None:  # The count holds. With no store, the first worker starts beside Redis.
         least = 0 if status.start_time or spec.suspend or status.store else max(1, limits.min)

@@ -9,6 +9,10 @@ from .turns import QUEUED
 
 _QUIET = ("", "Starting", "Restoring", QUEUED, STORE_STARTING)
 _TOLD_ONCE = ("Notice", "Unschedulable", WAITING_FOR_NODE)  # Their messages keep changing.
+_NOTHING_RESTORED = (
+    "The Crawl has come from a backup, and has found no run. If it had any, they did not come back with "
+    "its volume or its store. It starts from run 1."
+)
 
 
 class Event(NamedTuple):
@@ -21,6 +25,8 @@ def of_change(before: Status, after: Status) -> list[Event]:
     events = []
     if before.restoring and not after.restoring and after.run:
         events.append(Event("Restored", f"The Crawl has found its runs, up to run {after.run}."))
+    elif before.restoring and not after.restoring:
+        events.append(Event("NothingRestored", _NOTHING_RESTORED, is_warning=True))
     elif after.inherited is not None:
         events += _of_turn(before, after)
     elif after.run != before.run and not after.has_ended:

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from ..crawl import Object, Store
+from ..crawl import Object, PodSettings, Store
 from ..observed import Observed
 from ..project import Defaults, bundle_of, merged
 from ..resource import Crawl
@@ -15,6 +15,8 @@ from ..status import Status, Trouble
 from .conditions import conditions
 
 _LIVE_REDIS = ("memory", "storage")  # A run that lacks room goes on once these are raised.
+# They may be all that frees a run from a quota, a policy, a memory limit or a node pool that is gone.
+_POD_SETTINGS = PodSettings.__struct_encode_fields__
 
 
 def trouble(own: Object, status: Status, project: Defaults, code_fault: Trouble | None) -> Trouble | None:
@@ -58,6 +60,9 @@ def followed(own: Object, status: Status, project: Defaults) -> Status:
         held = replace(held, time_zone=project.time_zone)
     if status.has_turn:
         held = replace(held, redis=_with(held.redis, project.redis, *_LIVE_REDIS))
+    if status.has_turn and status.is_held_up:
+        redis = _with(held.redis, project.redis, *_POD_SETTINGS)
+        held = replace(held, redis=redis, workers=_with(held.workers, project.workers, *_POD_SETTINGS))
     return replace(status, inherited=held)
 
 

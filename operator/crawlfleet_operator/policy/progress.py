@@ -42,7 +42,7 @@ def from_state(spec: Spec, status: Status, state: State, rate: float) -> Status:
         status,
         phase=phase,
         reason=outcome.reason if outcome else "",
-        message=f"{outcome.message} {state.notice or ''}".strip() if outcome else "",
+        message=state.ending_message(outcome) if outcome else "",
         start_time=_time(state.started_at),
         completion_time=_time(state.ended_at) if state.ended_at else None,
         active_since=None if outcome else status.active_since,

@@ -75,6 +75,7 @@ def test_a_spider_that_cannot_be_imported_stops_the_deploy(deploy, root):
         ("--all -s API_KEY=hunter2", "looks like a password"),
         ("--all -s FLEET_LEASE_SECONDS=hunter2", "refuse the value of -s FLEET_LEASE_SECONDS"),
         ("--all -s FLEET_INCREMENTAL=perhaps", "refuse the value of -s FLEET_INCREMENTAL"),
+        ("--all -s FLEET_MAX_DROP=20", "For 20%, write 0.2"),
     ],
 )
 def test_a_wrong_option_is_refused_with_its_cause(deploy, options, cause):

@@ -135,7 +135,7 @@ def shop():
     return handler
 
 
-@pytest.mark.parametrize("version", ["newest", "2.11"])
+@pytest.mark.parametrize("version", ["newest", pytest.param("2.11", marks=pytest.mark.slow)])
 def test_a_sound_spider_is_the_same_and_nothing_of_the_users_is_touched(tmp_path, serve, version):
     site, others = serve(shop()), serve(tree(0))
     project, feeds = (

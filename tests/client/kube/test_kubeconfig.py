@@ -113,7 +113,9 @@ def test_files_are_merged_as_by_kubectl(tmp_path, monkeypatch, files, context, i
 
 def test_pause_acts_on_the_first_cluster_with_the_login_program_beside_its_user(serve, tmp_path):
     async def api_server(_):
-        return web.json_response({"metadata": {}, "spec": {}})
+        return web.json_response(
+            {"metadata": {"generation": 1}, "spec": {}, "status": {"observedGeneration": 1}}
+        )
 
     first, last = serve(api_server), serve(api_server)
     version = {"apiVersion": "client.authentication.k8s.io/v1"}

@@ -53,11 +53,11 @@ class Operator:
         self.member = Member(Run(self.client, self.crawl.metadata.uid, self.settle().run))
         self.member.commit(Page(items=[Item(binary(b"%d" % number)) for number in numbers]))
 
-    def finish(self):
+    def finish(self, outcome=None):
         """As a worker of release 0.1.0 does, which knows no store."""
         self.member.run.stop("finished")
         self.member.sync()
-        self.member.membership.leave(Outcome(True, "finished"))
+        self.member.membership.leave(outcome or Outcome(True, "finished"))
         return self.settle()
 
     def run(self, *numbers):
@@ -238,6 +238,17 @@ def test_adding_a_store_moves_every_run_before_the_next_pushes_one_out_and_keep_
     pruned = operator.settle()
     assert [past.run for past in pruned.runs] == [one.run for one in store.manifests("shop")] == [4, 5, 6]
     assert pruned.redis_asleep
+
+
+def test_keep_runs_leaves_the_last_good_run_however_many_fail_after_it(start, store):
+    operator = start(store=Store(store.url, keep_runs=1))
+    operator.run(1)
+    for number in 2, 3:
+        operator.edit(run=operator.crawl.spec.run + 1)
+        operator.commit(number)
+        status = operator.finish(Outcome(False, "BelowBaseline"))
+
+    assert [past.run for past in status.runs] == [one.run for one in store.manifests("shop")] == [1, 3]
 
 
 @pytest.mark.parametrize("backup", ["no status", "in mid-run", "at rest"])

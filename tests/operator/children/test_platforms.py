@@ -119,8 +119,12 @@ def test_a_crawl_gives_every_setting_to_its_workers_and_its_redis():
 
 def test_a_crawl_wins_over_its_project_and_that_over_the_chart():
     options = defaults(
-        all={"labels": dict.fromkeys("abcd", "all"), "tolerations": [{"key": "all"}]},
-        redis={"labels": dict.fromkeys("bcd", "redis"), "resources": {"limits": {"memory": "1Mi"}}},
+        all={
+            "labels": dict.fromkeys("abcd", "all"),
+            "tolerations": [{"key": "all"}],
+            "resources": {"limits": {"memory": "1Mi"}},
+        },
+        redis={"labels": dict.fromkeys("bcd", "redis")},
     )
     project = Defaults(redis={"labels": dict.fromkeys("cd", "project")})
     spec = merged({"redis": {"labels": {"d": "crawl"}, "tolerations": []}}, project)
@@ -145,6 +149,18 @@ def test_a_crawl_wins_over_its_project_and_that_over_the_chart():
 def test_a_misspelt_default_is_refused(layers):
     with pytest.raises(CommandFailed, match=r"toleration|worker"):
         chart(defaults(**layers))
+
+
+def test_the_chart_gives_every_worker_variables_that_a_crawl_can_change():
+    env = [{"name": "TZ", "value": "UTC"}, {"name": "LANG", "value": "C"}]
+    given = {"env": env, "envFrom": [{"secretRef": {"name": "shared"}}]}
+    own = {"env": [{"name": "TZ", "value": "CET"}], "envFrom": [{"secretRef": {"name": "own"}}]}
+    objects = installed(f"--set-json=podDefaults.workers={json.dumps(given)}", workers=own)
+    (worker,) = templates(objects)["worker"]["spec"]["containers"]
+    assert {"TZ": "CET", "LANG": "C"}.items() <= {
+        one["name"]: one.get("value") for one in worker["env"]
+    }.items()
+    assert [one["secretRef"]["name"] for one in worker["envFrom"]] == ["shared", "own"]
 
 
 def test_on_openshift_every_pod_fits_the_restricted_v2_constraint():

@@ -38,3 +38,12 @@ def test_a_users_redis_must_be_an_allowed_host(url, outcome):
 
     assert (connection.url or connection.trouble.reason) == outcome
     assert "pw" not in repr(connection)
+
+
+def test_sentinel_is_refused_by_name():
+    own, url = crawl(redis={"urlFrom": {"name": "s"}}), b"redis+sentinel://:sesame@cache:26379/primary"
+    secret = {"metadata": {"uid": "s-1"}, "data": {"url": b64encode(url).decode()}}
+
+    message = access.external(own, own.spec.redis.url_from, secret, CONFIG).trouble.message
+
+    assert "Sentinel is not supported" in message and "sesame" not in message

@@ -64,6 +64,34 @@ def test_a_wait_for_a_node_is_a_fault_only_after_ten_minutes(observe, seconds, r
     assert seen.unschedulable == seen.redis_trouble == (reason, "0/3 nodes")
 
 
+@pytest.mark.parametrize(
+    ("events", "reason"),
+    [
+        ("Pulled Created Started Unhealthy!", None),
+        ("FailedMount! Pulling", None),
+        ("FailedMount!", "FailedMount"),
+        ("Pulled Failed!", "Failed"),
+    ],
+)
+def test_a_warning_explains_a_pending_pod_only_while_it_holds_the_pod_back(with_api, events, reason):
+    async def job(client, _):
+        return await pods.observe(ObjectCache(Api(client, "team"), CRAWL.metadata), "shop", NOW)
+
+    starting = {"phase": "Pending", "metadata": {"uid": "1"}, "state": {}}
+    told = [
+        {
+            "reason": one.rstrip("!"),
+            "type": "Warning" if "!" in one else "Normal",
+            "lastTimestamp": ago(9 - n),
+        }
+        for n, one in enumerate(events.split())
+    ]
+    found = {"/pods": [pod(**starting), pod("redis", "shop-redis-0", **starting)], "/events": told}
+    seen = with_api({("GET", path): (200, {"items": items}) for path, items in found.items()}, job)
+
+    assert seen.worker_trouble == seen.redis_trouble == (reason and (reason, ""))
+
+
 @pytest.mark.parametrize("server", ["redis", "store"])
 @pytest.mark.parametrize(
     ("sign", "is_lost"),

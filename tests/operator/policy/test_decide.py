@@ -1,11 +1,12 @@
 from datetime import UTC, datetime
 
 import pytest
+from msgspec.structs import replace
 
 from crawlfleet_frontier.state import Bloom, Outcome, WorkerError
 from crawlfleet_operator.observed import Pods
 from crawlfleet_operator.policy import runs
-from crawlfleet_operator.status import Trouble
+from crawlfleet_operator.status import Status, Trouble
 from kit.crawls import Simulation
 
 BUSY = {"seeded": True, "workers": 1, "queued": 450, "pages": 9}
@@ -154,3 +155,19 @@ def test_an_edit_stays_deferred_when_the_only_worker_has_just_crashed():
     seen = {"state": BUSY | ERRING, "pods": Pods(worker_trouble=CRASHING)}
     assert simulation.step(**seen, has_leader=True).pinned.rules == {"render": False}
     assert simulation.step(30, **seen).pinned.rules == {"render": True}
+
+
+def test_no_worker_starts_for_a_redis_that_was_refused():
+    status = Simulation().step(unreadable=AWAY, refusal=Trouble("StatefulSetRefused", "x"))
+    assert (status.reason, status.desired_workers) == ("StatefulSetRefused", 0)
+
+
+def test_a_restore_that_brings_no_run_back_is_told():
+    simulation = Simulation()
+    simulation.crawl, simulation.events = replace(simulation.crawl, status=Status(restoring=True)), []
+    for _ in range(3):
+        simulation.step(found_runs={})
+    assert [(one.reason, one.is_warning) for one in simulation.events[:2]] == [
+        ("NothingRestored", True),
+        ("RunStarted", False),
+    ]

@@ -164,6 +164,19 @@ def test_a_run_that_could_not_start_takes_the_next_deploy(simulate):
     assert broken.status.store.code_version == V2[:12]
 
 
+def test_only_a_run_that_is_held_up_takes_new_pod_settings_and_it_keeps_its_code(simulate):
+    shop, pool = simulate(), {"nodeSelector": {"pool": "new"}}
+    sound, stuck = shop.add("sound", pages=100), shop.add("stuck", pages=100)
+    shop.run(20)
+    stuck.pages, stuck.runs[1]["workers"] = None, 0
+    shop.spec |= {"code": {"bundle": V2}, "workers": pool | {"max": 3}, "redis": pool}
+    shop.run(3)
+
+    taken, kept = stuck.status.inherited, sound.status.inherited
+    assert stuck.status.pages and (taken.workers, taken.redis, taken.code.bundle) == (pool, pool, V1)
+    assert (kept.workers, kept.redis) == ({}, {})
+
+
 def test_a_queued_run_can_be_stopped_and_its_schedule_skips_meanwhile(simulate):
     shop = simulate(maxConcurrentRuns=1)
     shop.add("long", pages=1000)

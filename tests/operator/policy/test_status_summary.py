@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from crawlfleet_frontier.messages import Count
-from crawlfleet_frontier.state import Outcome
+from crawlfleet_frontier.state import Drop, Outcome
 from crawlfleet_frontier.summary import Summary, WaitingHost
 from crawlfleet_frontier.waits import Wait
 from crawlfleet_operator.observed import Pods
@@ -49,3 +49,12 @@ def test_the_summary_is_bounded_outlives_redis_and_ends_with_its_run():
     assert (kept.exceptions, len(kept.warnings)) == (SUMMARY.exceptions, 11)
     simulation.edit(run=1)
     assert simulation.step(state={"outcome": Outcome(True, "finished")}, summary=SUMMARY).summary == Summary()
+
+
+def test_a_drop_hides_no_wait_and_is_named_once_the_run_has_ended():
+    simulation, drops = Simulation(), {"drops": {"/calendar/": Drop(True, 1, 90, 4)}}
+    assert simulation.step(state=BUSY | drops, wait=BACKOFF).reason == "HostBackoff"
+
+    status = simulation.step(state={"outcome": Outcome(True, "finished")} | drops)
+
+    assert status.phase == "Succeeded" and "match `/calendar/` were dropped" in status.message

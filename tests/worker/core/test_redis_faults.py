@@ -1,5 +1,6 @@
 """Redis goes away, forgets, fills up and comes in several kinds, and the items stay the same."""
 
+import os
 import subprocess
 import time
 
@@ -254,3 +255,27 @@ def test_a_crawl_runs_over_tls_as_a_user_with_few_rights(serve, start_redis, sta
 def test_a_url_with_an_option_that_the_client_lacks_is_refused(shared_redis, option):
     with pytest.raises(Unsuitable, match="the Redis URL must read"):
         server.connect(f"{shared_redis.url}?{option}")
+
+
+def test_a_restarted_worker_ends_no_lease_of_its_last_life_when_redis_forgets_the_restart(
+    serve, start_redis, start_fleet
+):
+    async def star(request):
+        return html("page", [f"/{page}" for page in range(1, 5)] if request.path == "/0" else [])
+
+    site, redis = serve(barrier := Barrier(star, passes=1)), start_redis(*DURABLE)
+    settings = {"CONCURRENT_REQUESTS_PER_DOMAIN": 8, "DOWNLOAD_DELAY": 0, "ROBOTSTXT_OBEY": False}
+    fleet = start_fleet(1, redis.url, startUrls=[site.url("/0")], settings=settings)
+    fleet.wait_until(lambda: barrier.held == 4)
+    (first := fleet.leader).kill()
+    first.wait()
+    size = (log := next(redis.folder.glob("appendonlydir/*.incr.aof"))).stat().st_size
+
+    fleet.add_worker(first.name)
+    fleet.wait_until(lambda: len(site.hits) == 9)
+    redis.kill()
+    os.truncate(log, size)
+    redis.start()
+    barrier.open()
+
+    assert fleet.finish().urls == pages(site, 5)

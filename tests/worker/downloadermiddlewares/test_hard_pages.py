@@ -157,6 +157,8 @@ def test_the_built_in_spider_extracts_by_its_rules_and_stays_in_scope(serve, sta
         redirects = {"/out": outside, "/file": local, "/in": "/list"}
         if request.path in redirects:
             raise web.HTTPFound(redirects[request.path])
+        if request.path == "/sitemap.xml":  # Chromium would wrap it in HTML.
+            return web.Response(text=site.url("/listed"))
         if request.path == "/list":
             rows = '<li><b>one</b><i>a</i><i>b</i></li><li id="2"><b>two</b></li>'
             return html("list", body=rows + SCRIPT)
@@ -168,9 +170,10 @@ def test_the_built_in_spider_extracts_by_its_rules_and_stays_in_scope(serve, sta
     rules = {
         "allowedDomains": ["127.0.0.1"],
         "follow": {"deny": ["denied"]},
+        "sitemaps": True,
         "extract": [
-            {"match": "/list", "each": "li", "fields": fields},
-            {"match": "/list|outside|local", "fields": {"text": {"css": "p::text"}}},
+            {"match": "/list$", "each": "li", "fields": fields},
+            {"match": "/list$|outside|local", "fields": {"text": {"markdown": "p"}}},
         ],
         "render": render and bool(machine.chromium()),
     }
@@ -184,7 +187,14 @@ def test_the_built_in_spider_extracts_by_its_rules_and_stays_in_scope(serve, sta
         {"url": url, "text": "by script" if render else None},
     ]
     assert {hit.host for hit in site.hits} == {"127.0.0.1"}
-    assert set(site.paths) - {"/favicon.ico"} == {"/", "/out", "/file", "/in", "/list"}
+    assert set(site.paths) - {"/favicon.ico", "/sitemap.xml"} == {
+        "/",
+        "/out",
+        "/file",
+        "/in",
+        "/list",
+        "/listed",
+    }
     assert any("is not an http or https URL" in failure.reason for failure in fleet.failures)
 
 

@@ -41,6 +41,11 @@ def test_a_run_without_items_fails_if_bad_pages_are_the_likely_cause(state, told
     assert (outcome and outcome.reason) == reason
 
 
+def test_a_run_that_is_stopped_before_its_first_page_does_not_blame_the_spider():
+    outcome = judge(State(cancelled=True), Summary(), Expectations())
+    assert outcome.message == "No page was crawled. The run was stopped before its first one."
+
+
 def test_a_run_whose_every_product_callback_raises_fails_with_the_traceback(serve, start_fleet):
     code = SPIDER.replace("response.url", "response.css('.price')[0]")
     fleet = start_fleet(code=code, startUrls=[serve(tree(6, branches=5)).url("/0")]).finish()

@@ -150,3 +150,15 @@ def test_the_users_code_sees_every_repeat(serve, start_fleet, watcher):
     site = serve(handler)
     fleet = start_fleet(code=WATCHED_SPIDER + WATCHERS[watcher], startUrls=[site.url()], warns=True).finish()
     assert fleet.items[-1] == {"repeats": 5}
+
+
+def test_a_worker_imports_no_web_server_for_a_remote_control_that_is_off(start_fleet):
+    code = """
+        import sys, scrapy
+
+        class Test(scrapy.Spider):
+            name, start_urls = "test", ["data:,"]
+            def parse(self, response):
+                yield {"is_imported": "scrapy.extensions.remote_control" in sys.modules}
+    """
+    assert start_fleet(code=code).finish().items == [{"is_imported": False}]

@@ -1,5 +1,6 @@
 """Runs Scrapy on an assignment, much as `scrapy crawl` would."""
 
+import json
 import logging
 import os
 import signal
@@ -23,7 +24,7 @@ from ..runtime import eventloop, secrets
 from ..runtime.errors import FatalError, abort
 from ..scrapy_redis.server import point_at_fleet
 from ..settings import logs
-from ..settings.options import IS_LOCAL_RUN
+from ..settings.options import GIVEN_SETTINGS, IS_LOCAL_RUN
 from ..settings.store import DATASET_NAME
 from ..spiders import rendering, rules
 from ..spiders.rules_spider import RulesSpider
@@ -36,6 +37,7 @@ _DEFAULTS = {"LOG_LEVEL": "INFO", "TELNETCONSOLE_ENABLED": False, "REMOTE_CONTRO
 _IPV6_DEFAULTS = dict.fromkeys(
     ("DNS_RESOLVER", "TWISTED_DNS_RESOLVER"), "scrapy.resolver.CachingHostnameResolver"
 )
+_FLEET = (Fleet, "crawlfleet_worker.Fleet", "crawlfleet_worker.addon.Fleet")
 
 
 def crawl(assignment: Assignment, run: Run, told_to_stop: threading.Event) -> None:
@@ -68,7 +70,9 @@ def crawl(assignment: Assignment, run: Run, told_to_stop: threading.Event) -> No
     for name, entries in dicts.items():
         _merge(crawler.settings, name, entries)
     point_at_fleet(crawler.settings)  # A spider may use `self.server` as soon as it is made.
-    _merge(crawler.settings, "ADDONS", {Fleet: 1_000_000})
+    # Ours runs once and last, even if the project lists it, so that it sees what the others have set.
+    others = {key: order for key, order in crawler.settings.getdict("ADDONS").items() if key not in _FLEET}
+    crawler.settings.set("ADDONS", others | {Fleet: 1_000_000}, "cmdline")
     crawling: Any = process.crawl(crawler, **arguments)
     crawling.addErrback(lambda caught: abort(_with_place(caught.value), run))
 
@@ -105,6 +109,7 @@ def _own_settings(assignment: Assignment) -> dict[str, Any]:
         DATASET_NAME: assignment.name,
         "FLEET_WORKER": os.environ.get("FLEET_WORKER"),
         IS_LOCAL_RUN: assignment.local is not None,
+        GIVEN_SETTINGS: json.dumps(assignment.settings),
     }
 
 

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from copy import copy
 from inspect import unwrap
+from pathlib import Path
 from typing import Any, cast
 
 import scrapy
@@ -50,3 +51,13 @@ def replace(crawler: Crawler, replaced: Sequence[Any], stand_in: Callable[[Any, 
 
     scraper._process_spidermw_output = note_response
     setattr(shared, name, process)
+
+
+def share_media_folders() -> None:
+    """Scrapy looks for a folder and then makes it, which fails if another worker makes it in between."""
+    from scrapy.pipelines.files import FSFilesStore
+
+    def make(store: object, dirname: Path, domain: object = None) -> None:
+        dirname.mkdir(parents=True, exist_ok=True)
+
+    cast("Any", FSFilesStore)._mkdir = make

@@ -12,7 +12,7 @@ from w3lib.url import canonicalize_url
 from crawlfleet_frontier.messages import Child, Item, Push, entry
 from crawlfleet_frontier.scripts import binary
 
-from ..interface import REFETCH, InFlight, Warnings, host_of
+from ..interface import MODIFIED, REFETCH, InFlight, Warnings, host_of
 from ..runtime.errors import describe
 from ..serialization.fingerprints import Fingerprinter, digest
 from ..serialization.items import to_json
@@ -49,7 +49,7 @@ class CallbackOutput:
         except ValueError:  # `add_request` will refuse it.
             return False
         is_repeat = bool(
-            fingerprint and self._is_repeat(inflight, fingerprint) and REFETCH not in request.meta
+            fingerprint and self._is_repeat(inflight, request, fingerprint) and REFETCH not in request.meta
         )
         self.filtered += is_repeat
         return is_repeat
@@ -93,8 +93,10 @@ class CallbackOutput:
             fingerprint, host = self._fingerprinter.fingerprint(request), host_of(request)
         except Exception as error:
             return self._refuse(inflight, f"{request.url} cannot be queued: {describe(error)}")
-        if fingerprint and not even_if_seen and self._is_repeat(inflight, fingerprint):
+        if fingerprint and not even_if_seen and self._is_repeat(inflight, request, fingerprint):
             self.filtered += 1
+            return False
+        if not self._hooks.all_admit(inflight, request):
             return False
         try:
             stored = (
@@ -138,7 +140,9 @@ class CallbackOutput:
             parent.commit.fingerprints.discard(fingerprint)
         self._start_local(parent, request, child.host, fingerprint)
 
-    def _is_repeat(self, inflight: InFlight, fingerprint: bytes) -> bool:
+    def _is_repeat(self, inflight: InFlight, request: Request, fingerprint: bytes) -> bool:
+        if MODIFIED in request.meta:  # Only Redis knows whether the first was skipped.
+            return False
         commit = inflight.commit
         if fingerprint in commit.fingerprints or fingerprint in commit.local_fingerprints:
             return True

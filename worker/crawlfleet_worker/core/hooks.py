@@ -39,10 +39,14 @@ class Hooks:
 
     before_sync: list[Callable[[Sync], None]] = field(default_factory=list)
     after_sync: list[Callable[[Sync, Reply], None]] = field(default_factory=list)
+    admits: list[Callable[[InFlight, Request], bool]] = field(default_factory=list)
     on_request: list[Callable[[InFlight], None]] = field(default_factory=list)
     on_child: list[Callable[[InFlight, Request, Child], None]] = field(default_factory=list)
     on_item: list[Callable[[InFlight, Any, Item], None]] = field(default_factory=list)
     on_page: list[Callable[[InFlight], None]] = field(default_factory=list)
+
+    def all_admit(self, source: InFlight, request: Request) -> bool:
+        return all(admits(source, request) for admits in self.admits)
 
     def add(self, features: Sequence[Feature]) -> None:
         for name in (hook.name for hook in fields(self)):

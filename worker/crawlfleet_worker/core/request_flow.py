@@ -87,6 +87,8 @@ class RequestFlow:
         except Exception as error:
             kind = "bad seed" if lease.host is None else UNREADABLE
             inflight.error = f"{kind}: {describe(error)}"
+        if inflight.request and not self._hooks.all_admit(inflight, inflight.request):
+            inflight.request = None
         if inflight.request is None:
             self._finish(inflight)
         else:

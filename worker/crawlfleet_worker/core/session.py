@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from secrets import randbits
 from typing import NamedTuple
 
 from crawlfleet_frontier.membership import Membership
@@ -9,6 +10,15 @@ from crawlfleet_frontier.messages import Reply, RunSettings, Sync
 
 from ..runtime import eventloop
 from ..runtime.retrying import call_redis
+
+
+def first_number() -> int:
+    """Where a process starts to number its messages, or its leases.
+
+    A Redis that comes back behind may hold those of an earlier process of the same name, which must not pass
+    for this one's. Lua's JSON keeps 14 digits.
+    """
+    return 1 + randbits(44)
 
 
 class Rejoined(NamedTuple):
@@ -21,7 +31,7 @@ class RedisSession:
 
     def __init__(self, membership: Membership, on_attempt: Callable[[], None]) -> None:
         self._membership, self._on_attempt = membership, on_attempt
-        self._acknowledged = self._sent = 0
+        self._acknowledged = self._sent = first_number()
         self._run_settings = RunSettings()
 
     @property
@@ -30,7 +40,8 @@ class RedisSession:
 
     async def join(self, run_settings: RunSettings) -> None:
         self._run_settings = run_settings
-        await call_redis(partial(self._membership.join, 0, (), run_settings), self._on_attempt)
+        join = partial(self._membership.join, 0, (), run_settings, first_sequence=self._acknowledged)
+        await call_redis(join, self._on_attempt)
 
     async def sync(self, message: Sync, *, staged: bool, even_if_full: bool) -> Reply:
         self._on_attempt()

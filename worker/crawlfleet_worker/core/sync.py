@@ -19,7 +19,7 @@ from .heartbeat import Heartbeat
 from .hooks import Hooks
 from .redis_room import RETRY_SECONDS, RedisRoom
 from .request_flow import RequestFlow
-from .session import RedisSession
+from .session import RedisSession, first_number
 from .sync_timer import SyncTimer
 from .wakeups import WakeupListener
 
@@ -47,7 +47,7 @@ class SyncLoop:
         self._wakeups = WakeupListener(membership, timer.soon)
         self._session = RedisSession(membership, on_attempt=self._heartbeat.note_sync)
         self._room = RedisRoom(fleet, requests.set_limits)
-        self._first_lease, self._shared_version = 1, 0
+        self._first_lease, self._shared_version = first_number(), 0
         self.takes_work = self._is_stopped = False
 
     async def join(self, run_settings: RunSettings) -> None:

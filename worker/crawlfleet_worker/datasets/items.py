@@ -58,9 +58,15 @@ class DatasetItems(Feature):
             if has_more is None:
                 await eventloop.sleep(self._pause)
         assert self._hand_over
-        if loss := sealing.loss_in(self._hand_over.manifest):
-            message = f"{loss[0].upper()}{loss[1:]}. {outcome.message}".strip()
-            outcome = Outcome(False, "DatasetIncomplete" if outcome.succeeded else outcome.reason, message)
+        manifest = self._hand_over.manifest
+        archive_loss = manifest.archive.loss if manifest.archive else None
+        for reason, loss in (
+            ("DatasetIncomplete", sealing.loss_in(manifest)),
+            ("ArchiveIncomplete", archive_loss),
+        ):
+            if loss:
+                message = f"{loss[0].upper()}{loss[1:]}. {outcome.message}".strip()
+                outcome = Outcome(False, reason if outcome.succeeded else outcome.reason, message)
         self._outcome, self._final_items = outcome, self._hand_over.cursor.items
         return outcome
 

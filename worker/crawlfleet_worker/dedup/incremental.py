@@ -9,7 +9,7 @@ from scrapy.exceptions import NotConfigured
 from crawlfleet_frontier.messages import Child, Sync
 from crawlfleet_frontier.scripts import binary
 
-from ..interface import Feature, FleetContext, InFlight
+from ..interface import MODIFIED, Feature, FleetContext, InFlight
 from ..runtime.errors import FatalError
 from ..serialization.requests import RequestCodec
 from ..settings.options import Persistence, Positive, SettingsGroup
@@ -38,6 +38,7 @@ class Incremental(Feature):
             raise FatalError("InvalidSettings", "FLEET_INCREMENTAL needs a DUPEFILTER_CLASS that filters")
         self._codec = RequestCodec(self.spider)
         self._max_age = 1000 * (options.fleet_revisit_after or inf)
+        self._has_dates = getattr(self.spider, "reads_sitemaps", False)
 
     def before_sync(self, message: Sync) -> None:
         message.incremental = True
@@ -45,6 +46,8 @@ class Incremental(Feature):
     def on_child(self, inflight: InFlight, request: Request, child: Child) -> None:
         if child.fingerprint and not child.even_if_seen and not _is_start(request):
             child.max_age = self._max_age
+            if self._has_dates:
+                child.modified = request.meta.get(MODIFIED, 0)
 
     def on_page(self, inflight: InFlight) -> None:
         request, page, lease = inflight.request, inflight.page, inflight.commit.lease

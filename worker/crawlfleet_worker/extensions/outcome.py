@@ -31,7 +31,8 @@ def judge(state: State, summary: Summary, expected: Expectations) -> Outcome | N
     last_failure = f" The last failure: {state.last_failure}" if state.failures else ""
     if not state.good_pages and not state.items and not state.skipped:
         ignored = "".join(f" A request was ignored: {one.name}." for one in summary.ignored_requests[:1])
-        cause = last_failure or ignored or " The spider asked for none."
+        stopped = " The run was stopped before its first one." if state.cancelled else ""
+        cause = last_failure or ignored or stopped or " The spider asked for none."
         return Outcome(False, "NothingFetched", f"No page was crawled.{cause}")
     if state.reason == "closespider_errorcount":
         return Outcome(False, state.reason, f"The spider raised CLOSESPIDER_ERRORCOUNT errors.{last_failure}")

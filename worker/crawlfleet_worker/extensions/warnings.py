@@ -11,6 +11,7 @@ from crawlfleet_frontier.errors import FrontierError
 from crawlfleet_frontier.messages import Reply, Sync
 
 from ..interface import Feature, FleetContext
+from ..interface.signals import warned
 from ..runtime import eventloop
 from ..runtime.retrying import call_redis
 
@@ -22,6 +23,10 @@ class RunWarnings(Feature):
         super().__init__(crawler, fleet)
         self._given, self._stored = fleet.warnings.given, 0
         crawler.signals.connect(self._store_last, signals.engine_stopped)
+        crawler.signals.connect(self._warn, warned)
+
+    def _warn(self, key: str, message: str) -> None:
+        self.fleet.warn(key, message)
 
     def before_sync(self, message: Sync) -> None:
         message.warnings = self._given[self._stored :]

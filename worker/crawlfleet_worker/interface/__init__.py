@@ -2,12 +2,13 @@
 
 from .context import FleetContext, Hosts, Requests, SyncRequests
 from .feature import EVERY_OTHER, Feature, Leadership, Unfinished
-from .inflight import REFETCH, UNREADABLE, InFlight, PendingCommit, host_of
+from .inflight import MODIFIED, REFETCH, UNREADABLE, InFlight, PendingCommit, host_of
 from .shared_values import SharedValues
 from .warnings import Warnings
 
 __all__ = [
     "EVERY_OTHER",
+    "MODIFIED",
     "REFETCH",
     "UNREADABLE",
     "Feature",

@@ -62,6 +62,10 @@ class Feature:
     def on_rollback(self) -> None:
         """Redis may have lost writes that it acknowledged. Every shared value is about to be read again."""
 
+    def admits(self, source: InFlight, request: Request) -> bool:
+        """False keeps a request from being fetched: one that is leased, or a new one that `source` gives."""
+        return True
+
     def on_request(self, inflight: InFlight) -> None:
         """The engine is about to be handed the request."""
 

@@ -16,6 +16,10 @@ from ..runtime.errors import publishable
 # So is a redirect that leads back to it, as after a check for cookies.
 REFETCH = "_fleet_refetch"
 
+# In `meta`: when the page last changed, in seconds since 1970. If an earlier run stored the page before then,
+# an incremental run queues the request, even after it has skipped another for the same page.
+MODIFIED = "_fleet_modified"
+
 # An `InFlight.error` starts with this if its request cannot be made from what the queue holds.
 UNREADABLE = "unreadable request"
 

@@ -4,6 +4,7 @@ import gc
 
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
+from scrapy.settings import Settings
 
 from ..compat import shortcuts
 from ..interface import Feature, FleetContext, InFlight
@@ -22,6 +23,12 @@ class _Options(SettingsGroup, frozen=True):
 
 
 class Optimizations(Feature):
+    @classmethod
+    def update_settings(cls, settings: Settings) -> None:
+        # Scrapy would import a web server only to find it turned off, which is a seventh of a worker's start.
+        if _Options.read(settings).fleet_speedups and not settings.getbool("REMOTE_CONTROL_ENABLED"):
+            settings["EXTENSIONS_BASE"].pop("scrapy.extensions.remote_control.RemoteControl", None)
+
     def __init__(self, crawler: Crawler, fleet: FleetContext) -> None:
         super().__init__(crawler, fleet)
         if not _Options.read(self.settings).fleet_speedups:

@@ -10,9 +10,11 @@ from typing import Any
 
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
+from scrapy.settings import Settings
 from twisted.internet.defer import Deferred, maybeDeferred
 
 from ..compat.components import components
+from ..compat.pipelines import share_media_folders
 from ..interface import Feature, FleetContext
 from ..settings.classes import descends
 
@@ -20,6 +22,11 @@ _PIPELINE = "scrapy.pipelines.files.FilesPipeline"
 
 
 class MediaFiles(Feature):
+    @classmethod
+    def update_settings(cls, settings: Settings) -> None:
+        if settings.get("FILES_STORE") or settings.get("IMAGES_STORE"):
+            share_media_folders()
+
     def __init__(self, crawler: Crawler, fleet: FleetContext) -> None:
         super().__init__(crawler, fleet)
         stores = [one.store for one in components(crawler) if descends(type(one), _PIPELINE)]

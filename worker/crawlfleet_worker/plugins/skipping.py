@@ -26,6 +26,7 @@ from ..interface import Feature, FleetContext, InFlight
 from ..runtime import eventloop
 from ..settings.classes import descends, name_of
 from ..settings.options import IS_LOCAL_RUN
+from ..settings.skipping_plugins import CRAWL_ONCE, DELTAFETCH
 from .database import Database, DatabaseFile
 from .database_files import DbmFile, SqliteDictFile
 
@@ -112,7 +113,7 @@ class _SharedDatabase(Feature):
 
 
 class DeltaFetch(_SharedDatabase):
-    _middleware, _opener = "scrapy_deltafetch.middleware.DeltaFetch", "dbm"
+    _middleware, _opener = DELTAFETCH, "dbm"
 
     def _stand_in_for(self, opener: Any) -> object:
         def open_database(path: str, flag: str) -> Database:
@@ -125,7 +126,7 @@ class DeltaFetch(_SharedDatabase):
 
 
 class CrawlOnce(_SharedDatabase):
-    _middleware, _opener = "scrapy_crawl_once.middlewares.CrawlOnceMiddleware", "SqliteDict"
+    _middleware, _opener = CRAWL_ONCE, "SqliteDict"
 
     def on_page(self, inflight: InFlight) -> None:
         """A start request that the middleware ignores is no failure."""

@@ -18,6 +18,9 @@ from ..runtime.errors import FatalError
 from ..settings.classes import class_in, name_of, owner_of
 from ..settings.options import DupefilterChoice
 
+# In `meta`. A request is a duplicate only of one with the same role, so a link to a sitemap cannot hide it.
+ROLE = "_fleet_role"
+
 _BY_REQUEST = "method, URL and body"
 _STOCK_FILTERS = {
     "scrapy.dupefilters.BaseDupeFilter",
@@ -49,7 +52,10 @@ class Fingerprinter:
 
     def fingerprint(self, request: Request) -> bytes | None:
         """None for a request that is never filtered."""
-        return self.identify(request) if self.filters and not request.dont_filter else None
+        if not self.filters or request.dont_filter:
+            return None
+        role = request.meta.get(ROLE)
+        return digest(role.encode() + self.identify(request)) if role else self.identify(request)
 
 
 def _is_stock(cls: type, *methods: str) -> bool:

@@ -15,6 +15,7 @@ Count = Annotated[int, Meta(ge=0)]
 IS_LOCAL_RUN = (
     "_FLEET_IS_LOCAL_RUN"  # The setting by which a worker of `crawlfleet run` knows that it is one.
 )
+GIVEN_SETTINGS = "_FLEET_GIVEN_SETTINGS"  # Those of the worker's assignment, as JSON.
 
 
 class SettingsGroup(Struct, frozen=True, rename="upper"):
@@ -27,7 +28,8 @@ class SettingsGroup(Struct, frozen=True, rename="upper"):
         try:
             return msgspec.convert(given, cls, strict=False)
         except msgspec.ValidationError as error:
-            raise FatalError("InvalidSettings", str(error).replace("`$.", "`")) from None
+            hint = ". Write true or false" if str(error).startswith("Expected `bool") else ""
+            raise FatalError("InvalidSettings", str(error).replace("`$.", "`") + hint) from None
 
 
 class Options(SettingsGroup, frozen=True):

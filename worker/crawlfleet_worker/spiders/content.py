@@ -7,6 +7,7 @@ from scrapy.exceptions import StopDownload
 from scrapy.http import Headers, Response
 
 from ..compat.robots import is_for_robots
+from .sitemaps import is_for_sitemaps
 
 MAX_PAGE_BYTES = 16 * 1024 * 1024
 
@@ -22,7 +23,9 @@ _is_unusable = re.compile(
 
 def stop_if_unusable(headers: Headers, request: Request) -> None:
     """For the signal `headers_received`."""
-    if _is_unusable(headers.get("Content-Type") or b"") and not is_for_robots(request):
+    if _is_unusable(headers.get("Content-Type") or b"") and not (
+        is_for_robots(request) or is_for_sitemaps(request)
+    ):
         raise StopDownload(fail=False)
 
 

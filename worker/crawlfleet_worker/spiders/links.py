@@ -45,6 +45,10 @@ class Links:
         )
         return filter(None, dict.fromkeys(urls))
 
+    def resolve(self, base: str, href: str) -> str | None:
+        """For a link that is not in HTML. None if it is not to be followed."""
+        return self._resolve_anew(base, href, "utf-8")
+
     def _resolve_anew(self, base: str, href: str, encoding: str) -> str | None:
         try:
             url = _make_safe(_join(base, href), encoding)

@@ -13,6 +13,7 @@ from scrapy.http import Response
 from ..compat.robots import is_for_robots
 from ..runtime.errors import FatalError
 from .rules_spider import RulesSpider, Scope
+from .sitemaps import is_for_sitemaps
 
 if TYPE_CHECKING:
     from playwright.async_api import Page
@@ -43,7 +44,7 @@ class Render:
         return cls(crawler.spider.scope)
 
     def process_request(self, request: Request, spider: Spider | None = None) -> None:
-        if not is_for_robots(request):
+        if not (is_for_robots(request) or is_for_sitemaps(request)):
             request.meta.update({"playwright": True, _ON_NEW_PAGE: self._confine})
 
     def process_response(

@@ -3,14 +3,17 @@
 import re
 
 from msgspec import Struct
-from parsel import Selector
+from parsel import Selector, css2xpath
 
 from ..runtime.errors import FatalError
+
+MAIN = "main"  # As a field's `markdown`: the page's main content.
 
 
 class Field(Struct, forbid_unknown_fields=True):
     css: str | None = None
     xpath: str | None = None
+    markdown: str | None = None
     all: bool = False
 
 
@@ -30,6 +33,7 @@ class Rules(Struct, rename="camel", forbid_unknown_fields=True):
     follow: Follow | None = None
     extract: list[Extract] = []
     render: bool = False
+    sitemaps: bool = False
 
 
 def check(rules: Rules) -> None:
@@ -44,12 +48,22 @@ def check(rules: Rules) -> None:
             _check(f"extract[{index}].each", "CSS selector", extract.each)
         for name, field in extract.fields.items():
             place = f"extract[{index}].fields.{name}"
-            if field.css is not None and field.xpath is None:
+            if [field.css, field.xpath, field.markdown].count(None) != 2:
+                raise FatalError("InvalidRules", f"rules.{place} needs one of css, xpath and markdown")
+            if field.css is not None:
                 _check(f"{place}.css", "CSS selector", field.css)
-            elif field.xpath is not None and field.css is None:
+            if field.xpath is not None:
                 _check(f"{place}.xpath", "XPath", field.xpath)
-            else:
-                raise FatalError("InvalidRules", f"rules.{place} needs one of css and xpath")
+            if field.markdown is not None:
+                _check_elements(f"{place}.markdown", field.markdown)
+
+
+def _check_elements(place: str, selector: str) -> None:
+    _check(place, "CSS selector", selector)
+    if re.search(r"(text\(\)|/@[\w:-]+)($| \| )", css2xpath(selector)):
+        raise FatalError(
+            "InvalidRules", f"rules.{place}: {selector!r} must select elements, with no ::text or ::attr()"
+        )
 
 
 def _check(place: str, kind: str, text: str) -> None:

@@ -12,13 +12,15 @@ from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import HtmlResponse, Response, TextResponse
+from scrapy.utils.response import get_base_url
 
 from ..interface import REFETCH
 from ..serialization.seeds import web_url
-from . import content
+from . import content, markdown
 from .links import Links
 from .robots import StrictRobots
 from .rules import Field, Follow, Rules
+from .sitemaps import ReadsSitemaps, names_sitemap
 
 
 class Scope:
@@ -65,7 +67,7 @@ class RedirectGuard:
             raise IgnoreRequest(f"{trail[0]} redirects to {request.url}, outside allowedDomains")
 
 
-class RulesSpider(Spider):
+class RulesSpider(ReadsSitemaps):
     custom_settings: dict[Any, Any] = {
         "ROBOTSTXT_OBEY": True,
         "USER_AGENT": f"crawlfleet/{version('crawlfleet')} Scrapy/{version('scrapy')}",
@@ -78,6 +80,8 @@ class RulesSpider(Spider):
         self.scope = Scope(rules.allowed_domains, [Request(url).url for url in self.start_urls])
         self._links = Links(rules.follow or Follow())
         self._extracts = [(re.compile(extract.match), extract) for extract in rules.extract]
+        self.reads_sitemaps = rules.sitemaps
+        self.in_scope, self.to_follow = self.scope.allows, self._links.resolve
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *arguments: Any, **keywords: Any) -> Self:
@@ -89,11 +93,16 @@ class RulesSpider(Spider):
             yield request
 
     def start_requests(self) -> Iterator[Request]:
-        return (self.make_request_from_data(url.encode()) for url in self.start_urls)
+        for url in self.start_urls:
+            yield from self.make_request_from_data(url.encode())
 
-    def make_request_from_data(self, data: bytes) -> Request:
-        # With `dont_filter`, a link back to a start page would fetch it a second time.
-        return Request(web_url(data.decode()), meta={REFETCH: True})
+    def make_request_from_data(self, data: bytes) -> Iterator[Request]:
+        url = web_url(data.decode())
+        if not (self.reads_sitemaps and names_sitemap(url)):
+            # With `dont_filter`, a link back to a start page would fetch it a second time.
+            yield Request(url, meta={REFETCH: True})
+        if self.reads_sitemaps:
+            yield self.find_sitemaps(url)
 
     def parse(self, response: Response) -> Iterator[Any]:
         if content.was_stopped(response):
@@ -112,10 +121,13 @@ class RulesSpider(Spider):
             if pattern.search(response.url):
                 for part in response.css(extract.each) if extract.each else [response.selector]:
                     yield {"url": response.url} | {
-                        name: _value(part, field) for name, field in extract.fields.items()
+                        name: _value(part, field, response) for name, field in extract.fields.items()
                     }
 
 
-def _value(part: Selector, field: Field) -> str | list[str] | None:
+def _value(part: Selector, field: Field, response: TextResponse) -> str | list[str] | None:
+    if field.markdown is not None:
+        texts = markdown.of(part, field.markdown, get_base_url(response))
+        return list(texts) if field.all else next(texts, "") or None
     found = part.css(field.css) if field.css is not None else part.xpath(field.xpath or "")
     return found.getall() if field.all else found.get()

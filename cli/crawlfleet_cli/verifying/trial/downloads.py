@@ -1,46 +1,43 @@
-"""Records and replays below all middlewares, so that redirects, retries, cookies and robots.txt run anew."""
+"""Records the first trial's downloads as an archive, and answers the other trials' from that."""
 
-import pickle
-import re
 from collections import defaultdict
-from collections.abc import Callable
-from typing import Any
+from datetime import UTC, datetime
 
 import msgspec
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
-from scrapy.http import Response, TextResponse
+from scrapy.http import Response
 from scrapy.utils.httpobj import urlparse_cached
-from scrapy.utils.misc import load_object
 
-from crawlfleet_worker.compat import handlers
+from crawlfleet_store.archive import records
+from crawlfleet_store.archive.exchange import Capture
+from crawlfleet_store.archive.parts import store_alone
+from crawlfleet_store.archive.reader import Archive
+from crawlfleet_store.manifest import Manifest
+from crawlfleet_store.store import Store, open_store
+from crawlfleet_worker.archive.exchanges import unmasked_exchange
 from crawlfleet_worker.compat.handlers import Download
 from crawlfleet_worker.runtime.errors import describe
 
+from ...sandbox.answers import StandIn, answer
 from .. import plan
 from ..plan import Exchange, Sent
 from .current import Progress, recording, trial
 from .keys import headers_of, key_of
 
-_CRAWL_DELAY = re.compile(rb"(?im)^\s*crawl.?delay\b.*$")
 
-
-def downloader(original: Any) -> Callable[[Crawler], Any]:
-    """For the setting `DOWNLOADER`."""
-
-    def build(crawler: Crawler) -> Any:
-        built = load_object(original)(crawler)
-        source = Recorder() if trial().kind == "recording" else Player()
-        handlers.intercept(built, crawler, source.download)
-        return built
-
-    return build
+def stand_in(_: Crawler) -> StandIn:
+    """The recording lists the captures, with their steps, so the archive has no index of its own."""
+    store = open_store(str(trial().file("archive", "recording")), create=trial().kind == "recording")
+    archive = Archive(store, [Manifest(crawl="verify", run=1, origin="verify", started_at=datetime.now(UTC))])
+    return (Recorder(store, archive) if trial().kind == "recording" else Player(archive)).download
 
 
 class Recorder:
-    def __init__(self) -> None:
-        self._reusable: dict[str, str] = {}  # The file of a good answer, by its request with its headers.
+    def __init__(self, store: Store, archive: Archive) -> None:
+        self._archive, self._dataset = archive, store.dataset(archive.manifest.crawl, archive.manifest.run)
+        self._reusable: dict[str, Capture] = {}  # A good answer, by its request with its headers.
         self._last = ""
 
     async def download(self, request: Request, fetch: Download) -> Response:
@@ -50,22 +47,26 @@ class Recorder:
         is_polling, self._last = whole == self._last and request.dont_filter, whole
         if request.method not in ("GET", "HEAD"):  # Such as a login, after which a page may be another.
             self._reusable.clear()
-        if not is_polling and (file := self._reusable.get(whole)):
-            recording().exchanges.append(Exchange(key, step, file))
-            return _answer(file, request)
-        recording().exchanges.append(Exchange(key, step, file := f"{len(recording().exchanges)}.answer"))
+        if not is_polling and (capture := self._reusable.get(whole)):
+            recording().exchanges.append(Exchange(key, step, capture))
+            return answer(self._archive, capture, request)
         try:
             response = await self._fetch(request, fetch)
         except Exception as error:
             recording().first_error = recording().first_error or f"{request.url}: {describe(error)}"
-            trial().file(file).write_bytes(_pickled_error(error))
+            recording().exchanges.append(Exchange(key, step, self._kept(request, error)))
             raise
-        trial().file(file).write_bytes(_pickled_response(response))
+        recording().exchanges.append(Exchange(key, step, capture := self._kept(request, response)))
         if response.status >= 400 and not _is_robots(request):
             recording().first_error = recording().first_error or f"{request.url}: HTTP {response.status}"
         elif response.status == 200 and request.method == "GET":
-            self._reusable[whole] = file
+            self._reusable[whole] = capture
         return response
+
+    def _kept(self, request: Request, result: Response | Exception) -> Capture:
+        """With its secrets: a masked token would look the same on a worker that has the wrong one."""
+        exchange = unmasked_exchange(request, result, is_made=True)
+        return store_alone(self._dataset, *records.encode(exchange, fingerprint="", run=self._dataset.number))
 
     async def _fetch(self, request: Request, fetch: Download) -> Response:
         if not _is_robots(request):
@@ -77,20 +78,19 @@ class Recorder:
 
 
 class Player:
-    def __init__(self) -> None:
-        self._files = defaultdict[str, dict[int, str]](dict)  # By key, and then by step.
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self._captures = defaultdict[str, dict[int, Capture]](dict)  # By key, and then by step.
         for exchange in recording().exchanges:
-            self._files[exchange.key].setdefault(exchange.step or 0, exchange.file)
+            self._captures[exchange.key].setdefault(exchange.step or 0, exchange.capture)
 
     async def download(self, request: Request, _: Download) -> Response:
-        files, now = self._files.get(key_of(request)), Progress.step or 0
-        _note_sent(request, is_recorded=bool(files))
-        if not files:
+        captures, now = self._captures.get(key_of(request)), Progress.step or 0
+        _note_sent(request, is_recorded=bool(captures))
+        if not captures:
             raise IgnoreRequest("it is not in the recording")
-        response = _answer(files.get(now) or files[min(files, key=lambda step: abs(step - now))], request)
-        if _is_robots(request):  # A fleet would keep to the delay.
-            return response.replace(body=_CRAWL_DELAY.sub(b"", response.body))
-        return response
+        step = now if now in captures else min(captures, key=lambda step: abs(step - now))
+        return answer(self._archive, captures[step], request)
 
 
 def _is_robots(request: Request) -> bool:
@@ -100,30 +100,3 @@ def _is_robots(request: Request) -> bool:
 def _note_sent(request: Request, *, is_recorded: bool) -> None:
     sent = Sent(key_of(request), Progress.step, request.url, headers_of(request), is_recorded)
     trial().append(plan.SENT, msgspec.json.encode(sent) + b"\n")
-
-
-def _pickled_response(response: Response) -> bytes:
-    names = ["url", "status", "body", "flags", "ip_address", "protocol"]
-    names += ["encoding"] if isinstance(response, TextResponse) else []
-    parts = {name: getattr(response, name) for name in names} | {"headers": dict(response.headers.items())}
-    return pickle.dumps((type(response), parts))
-
-
-def _pickled_error(error: Exception) -> bytes:
-    try:
-        pickle.loads(data := pickle.dumps(error))
-    except Exception:  # Its class is what decides on a retry, and what an errback asks for.
-        return pickle.dumps((type(error), str(error)))
-    return data
-
-
-def _answer(file: str, request: Request) -> Response:
-    request.meta["download_latency"] = 0.0
-    match pickle.loads(trial().file(file, "recording").read_bytes()):
-        case cls, dict(parts):
-            response: Response = cls(**parts)
-            return response
-        case cls, str(message):
-            raise cls.__new__(cls, message)
-        case error:
-            raise error

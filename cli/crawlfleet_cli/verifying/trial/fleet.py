@@ -37,7 +37,7 @@ class TakeTurns(Feature):
 
     def on_child(self, parent: InFlight, request: Request, child: Child) -> None:
         child.host, child.priority = _ONE_QUEUE, str(-self._order.step_of(request))
-        child.to_front, child.wait = False, 0
+        child.to_front = False
 
     def before_sync(self, message: Sync) -> None:
         message.want = int(self._is_seeded and self._may_take_step())

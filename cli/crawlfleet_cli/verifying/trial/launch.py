@@ -1,8 +1,6 @@
 """Runs the spider in the trial's copy of the project, as plain Scrapy or as a worker."""
 
-import json
 import os
-import sys
 import threading
 from typing import Any
 
@@ -20,20 +18,18 @@ from crawlfleet_worker.runtime.errors import FatalError, abort
 from crawlfleet_worker.scrapy_redis.server import point_at_fleet
 from crawlfleet_worker.settings.classes import descends
 
+from ...sandbox import guard
+from ...sandbox.answers import NoWaits
+from ...sandbox.current import publish, refuse
+from ...sandbox.plan import BEFORE_FLEET_ADDON, LOG, worker_settings
 from .. import plan
-from . import guard
-from .current import publish, recording, refuse, trial
+from .current import recording, trial
 from .fleet import TakeTurns
 from .settings import TrialSettings
 
-_LOG = {"LOG_FILE": None, "LOG_LEVEL": "WARNING"}  # Scrapy opens its log before an add-on has a say.
-_BEFORE_FLEET_ADDON = 999_999
-
 
 def main() -> None:
-    os.chdir(trial().file("cwd"))
-    sys.path.insert(0, trial().project)  # The project may also be installed.
-    guard.install()
+    guard.enter()
     if trial().kind == "fleet":
         _work()
         return
@@ -42,21 +38,20 @@ def main() -> None:
     except (Exception, SystemExit) as error:
         _refuse_project(error)
     if trial().kind == "recording":
-        publish(plan.RECORDING, msgspec.json.encode(recording()))
+        publish(trial().file(plan.RECORDING), msgspec.json.encode(recording()))
 
 
 def _work() -> None:
     options, run = trial().options, Run(server.connect(os.environ["FLEET_REDIS_URL"]), "verify", 1)
-    addons = json.loads(options.settings.get("ADDONS", "{}")) | {TrialSettings: _BEFORE_FLEET_ADDON}
     assignment = Assignment(
         run.crawl,
         options.spider,
         run.number,
         spider=SpiderChoice(options.spider, options.args),
-        settings={**options.settings, **_LOG, "ADDONS": addons},
+        settings=worker_settings(options.settings, f"{TrialSettings.__module__}.{TrialSettings.__name__}"),
         local=LocalRun(str(trial().file("tmp"))),
     )
-    FEATURES.append(TakeTurns)
+    FEATURES.extend([NoWaits, TakeTurns])
     try:
         launch.crawl(assignment, run, threading.Event())
     except Exception as error:
@@ -65,7 +60,7 @@ def _work() -> None:
 
 def _crawl_plainly() -> None:
     options, settings = trial().options, get_project_settings()
-    settings.setdict({**options.settings, **secrets.settings(), **_LOG}, "cmdline")
+    settings.setdict({**options.settings, **secrets.settings(), **LOG}, "cmdline")
     spider = project.load_spider(SpiderChoice(options.spider), settings, "this project")
     if descends(spider, "scrapy_redis.spiders.RedisMixin"):
         refuse(
@@ -75,7 +70,7 @@ def _crawl_plainly() -> None:
     process = CrawlerProcess(settings)
     crawler = process.create_crawler(spider)
     addons = {key: order for key, order in crawler.settings.getdict("ADDONS").items() if not _is_fleet(key)}
-    crawler.settings.set("ADDONS", addons | {TrialSettings: _BEFORE_FLEET_ADDON}, "cmdline")
+    crawler.settings.set("ADDONS", addons | {TrialSettings: BEFORE_FLEET_ADDON}, "cmdline")
     point_at_fleet(crawler.settings)
     crawling: Any = process.crawl(crawler, **options.args)
     crawling.addErrback(lambda caught: _refuse_project(caught.value))

@@ -11,7 +11,10 @@ append(hooks.item, function(item)
   end
   of_run = of_run or digest_set(key('item-keys'))
   of_crawl = of_crawl or (input.incremental and digest_set(CRAWL_PREFIX .. 'item-keys'))
-  local is_new = of_run.add(item.key) and (not of_crawl or of_crawl.add(item.key))
+  local is_new = of_run.add(item.key)
+  if is_new and of_crawl and not of_crawl.add(item.key) then
+    is_new, run.has_history = false, true
+  end
   if not is_new and item.json then  -- A push is a copy of an item that has been counted.
     run.duplicate_items = run.duplicate_items + 1
   end

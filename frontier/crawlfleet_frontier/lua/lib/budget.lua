@@ -23,7 +23,8 @@ function budget.note_request(bytes)
   end
 end
 
--- How many of `count` requests one command may read.
-function budget.requests(count)
-  return budget.is_spent() and 0 or math.min(count, steps_left, math.ceil(bytes_left / (largest_request + 1)))
+-- How many of `count` requests one command may read. `guess` is their most bytes, where the run does not say.
+function budget.requests(count, guess)
+  local largest = run.largest_request or guess or largest_request
+  return budget.is_spent() and 0 or math.min(count, steps_left, math.ceil(bytes_left / (largest + 1)))
 end

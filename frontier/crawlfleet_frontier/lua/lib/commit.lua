@@ -3,20 +3,23 @@
 -- Each file in features/ adds its own part through `hooks`:
 --
 -- hooks.check(message)    may return an error, which refuses the whole sync before anything is written
+-- hooks.seen(child)       returns false to let a request through although the dupefilter has seen it
 -- hooks.duplicate(child)  runs for a request that the dupefilter drops
 -- hooks.child(child)      returns false to drop a request; the hooks after it never see that request
 -- hooks.item(item)        returns false to drop an item
+-- hooks.stored(item)      runs for an item that no hook has dropped
 -- hooks.page(page)        runs once the page's requests and items are stored
 --
 -- A staged commit comes in pieces, each in a script of its own, with `_Piece` in staging.py as `input`. A large
 -- page is cut too: `hooks.page` sees each part, and the last part has all the page's other fields.
+-- Each part has the page's `url`, and the `shapes` of its own items.
 --@include workers
 --@include dupefilter
 --@include items
 
 local NONE = {}
 
-local hooks = {check = {}, duplicate = {}, child = {}, item = {}, page = {}}
+local hooks = {check = {}, seen = {}, duplicate = {}, child = {}, item = {}, stored = {}, page = {}}
 local tokens
 
 local function passes(filters, value)
@@ -53,7 +56,8 @@ end
 
 local function commit_page(page)
   for _, child in ipairs(page.children or NONE) do
-    if child.fingerprint and not seen.add(child.fingerprint) and not child.even_if_seen then
+    if child.fingerprint and not seen.add(child.fingerprint) and not child.even_if_seen
+      and passes(hooks.seen, child) then
       run.duplicates = run.duplicates + 1
       notify(hooks.duplicate, child)
     elseif passes(hooks.child, child) then
@@ -63,6 +67,7 @@ local function commit_page(page)
   for _, item in ipairs(page.items or NONE) do
     if passes(hooks.item, item) then
       items.add(item)
+      notify(hooks.stored, item)
     end
   end
   notify(hooks.page, page)

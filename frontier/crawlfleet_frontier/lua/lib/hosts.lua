@@ -3,6 +3,7 @@
 -- hosts   hash: name -> the stored fields below
 -- limits  hash: name -> the limits of a host that has its own
 -- ready   sorted set: the hosts with queued requests and a free slot, by their next start time
+-- longest sorted set: the hosts with long queues, by the number of binary digits in their length
 --
 -- queued    its requests in the queue
 -- busy      its slots that workers hold; a download needs one
@@ -10,6 +11,8 @@
 --           `run.width` is the sum
 -- claimant  a worker that was refused a slot or a start time for a request that it already holds
 -- turn_at   its last start time, and `spread`, from -1 to 1, the jitter of the delay after it
+-- recent    while it has work: {requests that workers took, fading with time; the last one's time; the first's}
+-- rank      its score in `longest`
 -- pages     see features/page_limit.lua
 -- rest_until, strikes, throttle, crawl_delay, limits: see host_feedback.lua
 --@include run
@@ -17,6 +20,7 @@
 -- For `width` alone: a host with a delay is taken to answer within this time.
 local ASSUMED_LATENCY = 1000
 local REVIEW_BATCH = 500
+local RATE_TIME, LONG_QUEUE = 10000, 256
 
 local hosts, loaded_hosts = {}, {}
 
@@ -58,6 +62,21 @@ function hosts.backoff_left(host)
   return math.max(0, (host.rest_until or 0) - now)
 end
 
+local function faded(recent)
+  return recent[1] * math.exp((recent[2] - now) / RATE_TIME)
+end
+
+function hosts.note_taken(host, count)
+  local recent = host.recent or {0, now, now}
+  host.recent = {faded(recent) + count, now, recent[3]}
+end
+
+-- Requests a second, over about the last RATE_TIME.
+function hosts.rate(host)
+  local span = host.recent and RATE_TIME * (1 - math.exp((host.recent[3] - now) / RATE_TIME))
+  return span and 1000 * faded(host.recent) / math.max(span, 1000) or 0
+end
+
 -- After a change of limits, touches the next few hosts so that `ready` and `width` follow it.
 -- Returns when to go on.
 function hosts.review()
@@ -97,12 +116,25 @@ function hosts.touched()
   return pairs(loaded_hosts)
 end
 
+-- Lets a sample of the queue find a trap among very many hosts.
+local function rank(name, host)
+  local score = host.queued >= LONG_QUEUE and select(2, math.frexp(host.queued)) or nil
+  if score and score ~= host.rank then
+    redis.call('ZADD', key('longest'), score, name)
+  elseif host.rank and not score then
+    redis.call('ZREM', key('longest'), name)
+  end
+  host.rank = score
+end
+
 append(on_save, function()
   hosts.index()
   local fields = {}
   for name, host in pairs(loaded_hosts) do
     local useful = useful_concurrency(host, hosts.limits(name))
     run.width, host.width = run.width + useful - host.width, useful
+    host.recent = host.queued + host.busy > 0 and host.recent or nil
+    rank(name, host)
     append(fields, name)
     append(fields, cmsgpack.pack(host))
   end

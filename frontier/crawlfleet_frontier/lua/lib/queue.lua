@@ -102,6 +102,7 @@ function queue.take(host, count, taken)
     end
   end
   record.queued = record.queued - got
+  hosts.note_taken(record, got)
   return got
 end
 

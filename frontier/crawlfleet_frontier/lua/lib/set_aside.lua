@@ -69,9 +69,11 @@ function set_aside.restore()
       return
     end
     local part, stored = cmsgpack.unpack(redis.call('LINDEX', key('aside'), -1)), key('aside:' .. last)
-    count_as_queued(part, move_back(part, stored))
-    if part.host then
-      redis.call('ZADD', key('priorities:' .. part.host), part.priority, part.priority)
+    if redis.call('EXISTS', stored) == 1 then  -- A drop may have emptied it.
+      count_as_queued(part, move_back(part, stored))
+      if part.host then
+        redis.call('ZADD', key('priorities:' .. part.host), part.priority, part.priority)
+      end
     end
     if redis.call('EXISTS', stored) == 0 then
       redis.call('RPOP', key('aside'))

@@ -1,8 +1,8 @@
 -- The workers, and what each one holds.
 --
 -- deadlines      sorted set: the workers, by the time at which their leases run out
--- workers        hash: worker -> {step, slots = {host -> count}, awaited_at_step, parts, activity}
---                `step` is the sequence number of its last message
+-- workers        hash: worker -> {step, slots = {host -> count}, awaited_at_step, parts, activity, obeys_drops}
+--                `step` is the sequence number of its last message; a worker of 0.1.0 lacks `obeys_drops`
 -- leases:WORKER  hash: lease number -> request
 --@include queue
 --@include failures

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 
-from .current import refuse, trial
+from .current import refuse, sandbox
 
 # These do their work outside Python's sockets and files, so the guard would not see it.
 _UNGUARDED = {
@@ -29,12 +29,12 @@ _CLIENTS = _UNGUARDED | {
         "urllib.request",
     ),
 }
-# The trial's settings divert what these write.
+# The sandbox's settings divert what these write.
 _DIVERTED = ("scrapy", "scrapy_redis", "crawlfleet_worker")
 
 
 def refuse_any(spider: type, components: dict[str, list[type]]) -> None:
-    if trial().options.allows_writes:
+    if sandbox().permissions.allows_writes:
         return
     found = {}
     for setting, classes in ({"": [spider]} | components).items():
@@ -47,9 +47,9 @@ def refuse_any(spider: type, components: dict[str, list[type]]) -> None:
         uses = "; ".join(f"{cls.__name__} uses {', '.join(used)}" for cls, used in found.items())
         skip = " ".join(f"--skip {cls.__name__}" for cls in found if cls is not spider)
         refuse(
-            f"the experiment would run code that may write elsewhere: {uses}. Nothing was fetched. "
-            + (f"Give {skip} to verify without it, or" if skip else "Give")
-            + " --allow-writes to let it write each item three times or more."
+            f"{sandbox().command} would run code that may write elsewhere: {uses}. Nothing was fetched. "
+            + (f"Give {skip} to {sandbox().command} without it, or" if skip else "Give")
+            + f" --allow-writes to let it write{sandbox().repeats}."
         )
 
 
@@ -96,4 +96,4 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
 
 
 def _is_in_project(module: ModuleType | None) -> bool:
-    return str(getattr(module, "__file__", "")).startswith(trial().project)
+    return str(getattr(module, "__file__", "")).startswith(sandbox().project)

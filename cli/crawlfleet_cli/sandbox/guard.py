@@ -1,4 +1,4 @@
-"""Stops the project's code before it changes a file, or reaches a server, outside the experiment.
+"""Stops the project's code before it changes a file, or reaches a server, outside the sandbox.
 
 It rests on Python's audit events, so it guards against accidents. It cannot see into a library in C.
 """
@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from crawlfleet_worker.bootstrap import blame
 
-from .current import refuse, trial
+from .current import refuse, sandbox
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 # For each event, where its arguments have a path, and the descriptor of the folder that the path is in.
@@ -33,8 +33,10 @@ _components: dict[str, str] = {}  # The package of each, by the name of its clas
 _handlers: list[str] = []
 
 
-def install() -> None:
-    if not trial().options.allows_writes:
+def enter() -> None:
+    os.chdir(sandbox().cwd)
+    sys.path.insert(0, sandbox().project)  # The project may also be installed.
+    if not sandbox().permissions.allows_writes:
         sys.addaudithook(_audit)
 
 
@@ -66,23 +68,22 @@ def _check_path(event: str, given: Any) -> None:
             return
         name = urlsplit(name).path
     path = os.path.realpath(name)
-    if path.startswith((f"{trial().experiment}/", "/dev/", "/proc/")) and not path.startswith("/dev/shm/"):
+    if path.startswith((f"{sandbox().folder}/", "/dev/", "/proc/")) and not path.startswith("/dev/shm/"):
         return
     if not (event == "os.mkdir" and os.access(path, os.F_OK)):
         _stop_project(f"write to {path}")
-        raise PermissionError(f"crawlfleet verify does not write to {path}")
+        raise PermissionError(f"crawlfleet {sandbox().command} does not write to {path}")
 
 
 def _check_address(address: Any) -> None:
     redis = urlsplit(os.environ["FLEET_REDIS_URL"])
     if address == (redis.hostname, redis.port):
         return
-    is_recording = trial().kind == "recording"
-    if is_recording and any(_is_download(frame) for frame, _ in _stack()):
+    if sandbox().is_online and any(_is_download(frame) for frame, _ in _stack()):
         return
     _stop_project(f"connect to {':'.join(map(str, address[:2])) if isinstance(address, tuple) else address}")
-    if not is_recording:
-        raise PermissionError("crawlfleet verify replays with no network")
+    if not sandbox().is_online:
+        raise PermissionError(f"crawlfleet {sandbox().command} replays with no network")
 
 
 def _stop_project(action: str) -> None:
@@ -94,10 +95,10 @@ def _stop_project(action: str) -> None:
     classes = (type(frame.f_locals.get("self")).__name__ for frame, _ in frames)
     component = next((name for name in classes if name in _components), None)
     refuse(
-        f"{component or 'the project'} was about to {action}, which is outside the experiment ({place}). "
+        f"{component or 'the project'} was about to {action}, which is outside its temporary copy ({place}). "
         "It was stopped first. "
-        + (f"Give --skip {component} to verify without it, or" if component else "Give")
-        + " --allow-writes to let that happen in each of three crawls."
+        + (f"Give --skip {component} to {sandbox().command} without it, or" if component else "Give")
+        + f" --allow-writes to let that happen{sandbox().repeats}."
     )
 
 
@@ -112,14 +113,14 @@ def _package(frame: FrameType) -> str:
 def _is_projects(frame: FrameType) -> bool:
     file = frame.f_code.co_filename
     is_component = _package(frame) in _components.values() and not blame.is_framework(file)
-    return is_component or file.startswith(trial().project)
+    return is_component or file.startswith(sandbox().project)
 
 
 def _is_download(frame: FrameType) -> bool:
     """Whether the frame is a download handler's, or in the library that one comes from."""
     cls, is_installed = (
         frame.f_code.co_qualname.partition(".")[0],
-        trial().project not in frame.f_code.co_filename,
+        sandbox().project not in frame.f_code.co_filename,
     )
     return cls == "DownloadHandlers" or any(
         path.endswith(f".{cls}") or (is_installed and path.startswith(f"{_package(frame)}."))

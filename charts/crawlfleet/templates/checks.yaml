@@ -1,0 +1,13 @@
+{{- /* Values that the schema lets through, because it could not say what is wrong with them. */}}
+{{- if contains ":" (base .Values.image.repository) }}
+{{- fail "image.repository has a tag or a digest. Give that in image.tag, as 0.1.0 or 0.1.0@sha256:DIGEST." }}
+{{- end }}
+{{- range $kind, $pod := .Values.podDefaults }}
+{{- if and (ne $kind "workers") (or $pod.env $pod.envFrom) }}
+{{- fail (printf "podDefaults.%s takes no variables. Use podDefaults.workers.env or operator.env." $kind) }}
+{{- end }}
+{{- $setter := get (dict "redis" "A Crawl's redis.memory" "store" "store.memory") $kind }}
+{{- if and $setter (or (dig "resources" "requests" "memory" "" $pod) (dig "resources" "limits" "memory" "" $pod)) }}
+{{- fail (printf "podDefaults.%s.resources takes no memory. %s sets that." $kind $setter) }}
+{{- end }}
+{{- end }}

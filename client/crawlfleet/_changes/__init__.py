@@ -1,0 +1,1 @@
+"""How one run's items and fields differ from another's."""

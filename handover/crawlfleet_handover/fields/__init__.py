@@ -1,0 +1,1 @@
+"""A run's field summary, and the gates that judge it."""

@@ -1,0 +1,1 @@
+"""A run's archive: its responses as WARC, and their index."""

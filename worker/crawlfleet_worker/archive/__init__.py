@@ -1,0 +1,1 @@
+"""FLEET_ARCHIVE: keeps every download as WARC."""
