@@ -8,7 +8,6 @@ from typing import Any
 from scrapy import Request
 from scrapy.crawler import CrawlerProcess
 
-from crawlfleet_worker.compat import shortcuts
 from crawlfleet_worker.optimizations import urls
 from crawlfleet_worker.spiders.rules import Rules
 from crawlfleet_worker.spiders.rules_spider import RulesSpider
@@ -52,7 +51,7 @@ class DropRepeats:
 
 def tune() -> dict[str, Any]:
     """Gives a peer crawlfleet's own short cuts, as far as settings and a few lines can."""
-    shortcuts.wrap_url_functions(urls.quick_join, urls.quick_safe, urls.quick_canonical, urls.quick_extension)
+    urls.wrap_url_functions()
     gc.freeze()
     gc.set_threshold(20_000)
     return {"CONCURRENT_ITEMS": 1, "SPIDER_MIDDLEWARES": {DropRepeats: 2000}}

@@ -9,7 +9,7 @@ from scrapy.crawler import Crawler
 from crawlfleet_frontier import dropped
 from crawlfleet_frontier.messages import Child, Reply, Sync
 
-from ..compat import shortcuts
+from ..compat.signals import receivers
 from ..interface import Feature, FleetContext, InFlight
 from ..runtime.retrying import call_redis
 from ..serialization.requests import RequestCodec
@@ -41,7 +41,7 @@ class DroppedRequests(Feature):
 
     def _look_for_receivers(self) -> None:
         """One may be connected at any time."""
-        self._is_heard = any(True for _ in shortcuts.receivers(self.crawler, signals.request_dropped))
+        self._is_heard = any(True for _ in receivers(self.crawler, signals.request_dropped))
 
     async def _send_all(self) -> None:
         while payloads := await call_redis(partial(dropped.take, self.fleet.run)):

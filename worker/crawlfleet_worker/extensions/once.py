@@ -4,7 +4,7 @@ from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
-from ..compat import shortcuts
+from ..compat.signals import receivers
 from ..interface import Feature, FleetContext
 from ..settings.classes import descends
 
@@ -28,6 +28,6 @@ class ClosingOnce(Feature):
         if ends_run:
             return
         for signal in (signals.spider_closed, signals.engine_stopped):
-            for receiver in list(shortcuts.receivers(self.crawler, signal)):
+            for receiver in list(receivers(self.crawler, signal)):
                 if any(getattr(receiver, "__self__", None) is one for one in self._extensions):
                     self.crawler.signals.disconnect(receiver, signal)

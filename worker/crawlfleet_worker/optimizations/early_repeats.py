@@ -7,11 +7,24 @@ from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from ..compat import shortcuts
 from ..compat.engine import Output
-from ..interface import InFlight, Requests
+from ..compat.signals import receivers
+from ..interface import FleetContext, InFlight, Requests
+from .patching import is_scrapys, wrap
 
 _SIGNALS = (signals.request_scheduled, signals.request_dropped)
+
+
+def install(crawler: Crawler, fleet: FleetContext) -> None:
+    """Between a callback and the first spider middleware."""
+    if not (fleet.fingerprinter.is_by_url and EarlyRepeats.is_safe(crawler)):
+        return
+    sieve = EarlyRepeats(crawler, fleet.requests).filter
+
+    def wrapper(real: Any) -> Any:
+        return lambda response, *rest: real(response, *rest[:-1], sieve(rest[-1], response))
+
+    wrap(crawler.engine.scraper.spidermw, "_process_callback_output", wrapper)
 
 
 class EarlyRepeats:
@@ -23,14 +36,14 @@ class EarlyRepeats:
     def is_safe(crawler: Crawler) -> bool:
         """Whether nothing of the user's sees or changes a request on its way to the dupefilter."""
         return not crawler.settings.getbool("DEPTH_STATS_VERBOSE") and all(
-            map(is_scrapys, shortcuts.spider_middlewares(crawler))
+            map(is_scrapys, crawler.engine.scraper.spidermw.middlewares)
         )
 
     def filter(self, output: Output, response: Response) -> Output:
         inflight = self._requests.find(response)
         # A receiver may be connected at any time.
-        receivers = (one for signal in _SIGNALS for one in shortcuts.receivers(self._crawler, signal))
-        if inflight is None or not all(map(is_scrapys, receivers)):
+        listening = (one for signal in _SIGNALS for one in receivers(self._crawler, signal))
+        if inflight is None or not all(map(is_scrapys, listening)):
             return output
         if isinstance(output, AsyncIterator):
             return self._from_async(output, inflight, response.meta.get("depth", 0))
@@ -55,9 +68,3 @@ class EarlyRepeats:
             self._deepest = depth
             return False
         return self._requests.drop_if_repeat(inflight, one)
-
-
-def is_scrapys(component: Any) -> bool:
-    """For an object, a bound method or a function. A user's subclass is the user's."""
-    owner = getattr(component, "__self__", component)
-    return str(getattr(owner, "__module__", "")).startswith(("scrapy.", "crawlfleet_worker."))

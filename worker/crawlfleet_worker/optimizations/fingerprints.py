@@ -4,7 +4,10 @@ from collections.abc import Callable
 from hashlib import sha1
 
 from scrapy import Request
+from scrapy.crawler import Crawler
 
+from ..interface import FleetContext
+from .patching import is_scrapys, wrap
 from .urls import is_canonical
 
 Fingerprint = Callable[[Request], bytes]
@@ -12,6 +15,13 @@ Fingerprint = Callable[[Request], bytes]
 _CACHED = 16_384
 _TEMPLATE = b'{"body": "", "headers": {}, "method": "GET", "url": "%b"}'
 _SAMPLE = "https://example.com/a?b=c"
+
+
+def install(crawler: Crawler, fleet: FleetContext) -> None:
+    if is_scrapys(crawler.request_fingerprinter):
+        wrap(crawler.request_fingerprinter, "_fingerprint", quick_fingerprint)
+    if (fingerprinter := fleet.fingerprinter).is_by_url:
+        fingerprinter.identify = by_url(fingerprinter.identify)
 
 
 def by_url(real: Fingerprint) -> Fingerprint:

@@ -6,9 +6,15 @@ tell. Every other URL goes to the real function, behind a small cache.
 
 import re
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib import import_module
 from typing import Any
 from urllib.parse import ParseResult
+
+from scrapy.crawler import Crawler
+
+from ..interface import FleetContext
+from .patching import wrap
 
 UrlFunction = Callable[..., str]
 
@@ -24,6 +30,24 @@ _is_plain = re.compile(_ORIGIN + _PATH + _QUERY, re.ASCII).fullmatch
 _is_plain_path = re.compile(_PATH + _QUERY, re.ASCII).fullmatch
 _origin_of = re.compile(_ORIGIN + "(?=/)", re.ASCII).match
 _KEEPS_ASCII = frozenset({"utf8", "utf-8", "ascii", "cp1252"})
+
+
+def install(crawler: Crawler, fleet: FleetContext) -> None:
+    wrap_url_functions()
+
+
+@cache
+def wrap_url_functions() -> None:
+    """Once for the process, in the modules that call them for each link. Others keep the real ones."""
+    for module, name, wrapper in (
+        ("scrapy.http.request", "safe_url_string", quick_safe),
+        ("scrapy.http.response.text", "urljoin", quick_join),
+        ("scrapy.linkextractors.lxmlhtml", "urljoin", quick_join),
+        ("scrapy.linkextractors.lxmlhtml", "safe_url_string", quick_safe),
+        ("scrapy.linkextractors.lxmlhtml", "canonicalize_url", quick_canonical),
+        ("scrapy.linkextractors.lxmlhtml", "url_has_any_extension", quick_extension),
+    ):
+        wrap(import_module(module), name, wrapper)
 
 
 def quick_join(real: UrlFunction) -> UrlFunction:
