@@ -1,11 +1,12 @@
 """`make bench-archive`: what FLEET_ARCHIVE adds to the CPU that a shop's page takes."""
 
 import argparse
+from dataclasses import replace
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from .contender import ARCHIVING
-from .crawls import OURS, Workload, compare
+from .crawls import compare
+from .workloads import WORKLOADS, Contender
 
 
 def main() -> None:
@@ -15,18 +16,21 @@ def main() -> None:
     options = parser.parse_args()
 
     with TemporaryDirectory() as folder:
-        contenders = {"Off": f"{OURS}, {folder}", "On": f"{OURS}, {folder}{ARCHIVING}"}
-        workload = Workload("The archive", site="shop", contenders=tuple(contenders.values()))
-        readings = compare(workload, options.pages, options.repetitions)
+        contenders = [
+            Contender(name, "crawlfleet", {"FLEET_STORE": folder, "FLEET_ARCHIVE": name == "On"})
+            for name in ("Off", "On")
+        ]
+        workload = replace(WORKLOADS["shop"], pages=options.pages, repetitions=options.repetitions)
+        readings = compare(workload, contenders)
     print("| `FLEET_ARCHIVE` | Worker, ms | Least | Most | Redis, ms | Both, against off |")
     print("| --- " * 6 + "|")
-    without = median(one.cpu + one.redis_cpu for one in readings[contenders["Off"]])
-    for name, contender in contenders.items():
-        worker, redis = zip(*((one.cpu, one.redis_cpu) for one in readings[contender]), strict=True)
+    without = median(one.cpu + one.redis_cpu for one in readings["Off"])
+    for name, own in readings.items():
+        worker, redis = zip(*((one.cpu, one.redis_cpu) for one in own), strict=True)
         cells = " | ".join(
             f"{time:.2f}" for time in (median(worker), min(worker), max(worker), median(redis))
         )
-        both = median(one.cpu + one.redis_cpu for one in readings[contender])
+        both = median(one.cpu + one.redis_cpu for one in own)
         print(f"| {name} | {cells} | {both / without - 1:+.1%} |")
 
 

@@ -3,14 +3,13 @@
 import asyncio
 import json
 import sys
-import time
 from pathlib import Path
 
 from crawlee import ConcurrencySettings
 from crawlee.crawlers import ParselCrawler, ParselCrawlingContext
 from crawlee.storage_clients import MemoryStorageClient
 
-from benchmarks.memory import peak_megabytes
+from benchmarks.meter import ITEMS, Meter
 
 
 async def main(url: str) -> None:
@@ -28,14 +27,11 @@ async def main(url: str) -> None:
         )
         await context.enqueue_links()
 
-    cpu_at_start = time.process_time()
-    statistics = await crawler.run([url])
-    reading = {
-        "cpu": time.process_time() - cpu_at_start,
-        "items": statistics.requests_finished,
-        "megabytes": peak_megabytes(),
-    }
-    Path("reading.json").write_text(json.dumps(reading))
+    meter = Meter()
+    await crawler.run([url])
+    meter.stop()
+    items = (await crawler.get_data()).items
+    Path(ITEMS).write_text("".join(f"{json.dumps(item)}\n" for item in items))
 
 
 if __name__ == "__main__":

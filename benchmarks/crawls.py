@@ -1,52 +1,37 @@
-"""Runs the contenders on a workload, in alternating turns, and checks that each scraped every page."""
+"""Runs contenders on a workload, and checks what each scraped."""
 
 import json
 import os
 import ssl
 import subprocess
 import sys
-from contextlib import ExitStack
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from urllib.request import urlopen
 
-from . import servers, shop, site
+import redis
 
-OURS, PEER, PLAIN, CRAWLEE = "crawlfleet", "scrapy-redis", "Scrapy", "Crawlee"
-CRAWLEE_RELEASE = "crawlee[parsel]>=1,<2"
-DOCUMENTATION_PAGES = 500  # At least: the count depends on the package's release.
+from crawlfleet_cli import programs
+from crawlfleet_frontier import items, runs
+from crawlfleet_frontier.run import Run
+from crawlfleet_store.store import open_store
 
+from . import expected, meter, servers, shop, site
+from .workloads import CRAWL, Contender, Workload
 
-@dataclass(frozen=True)
-class Workload:
-    title: str
-    site: str = "links"
-    spider: str = "Plain"
-    contenders: tuple[str, ...] = (OURS, PEER, PLAIN)
-    redis_distance: float = 0
-    scale: int = 1
-
-
-WORKLOADS = {
-    "links": Workload(
-        "20 links a page, 95% repeats",
-        contenders=(OURS, PEER, PLAIN, CRAWLEE, f"{PEER}, tuned", f"{PLAIN}, tuned"),
-    ),
-    "far": Workload("Redis 1 ms away", contenders=(OURS, PEER), redis_distance=0.001),
-    "crawlspider": Workload("CrawlSpider", spider="Ruled"),
-    "large": Workload("50 KB pages", site="large"),
-    "hosts": Workload("1,000 hosts", site="hosts"),
-    "documentation": Workload("The Python documentation", site="documentation", spider="Documentation"),
-    "unique": Workload("No repeated links", site="unique"),
-    "tenfold": Workload("Ten times the pages", contenders=(OURS,), scale=10),
-}
+CRAWLEE_VERSION = "1.11.0"
 
 
 @dataclass(frozen=True)
 class Reading:
     """Times are in milliseconds a page."""
 
+    pages: int
     cpu: float
     wall: float
     redis_cpu: float
@@ -54,69 +39,89 @@ class Reading:
     megabytes: float
 
 
-def compare(workload: Workload, pages: int, repetitions: int) -> dict[str, list[Reading]]:
-    readings: dict[str, list[Reading]] = {name: [] for name in workload.contenders}
-    port, pages = servers.free_port(), pages * workload.scale
-    with servers.module("site", workload.site, pages, port):
-        for _ in range(repetitions):
-            for name in workload.contenders:
-                readings[name].append(reading := _crawl(workload, name, pages, port))
-                print(f"{workload.title}: {name}: {reading}", file=sys.stderr)
+def compare(workload: Workload, contenders: Sequence[Contender]) -> dict[str, list[Reading]]:
+    """By title. The contenders take turns, so that a drift in the machine's speed meets them all alike."""
+    readings: dict[str, list[Reading]] = {one.title: [] for one in contenders}
+    with serving(workload) as origin:
+        for _ in range(workload.repetitions):
+            for contender in contenders:
+                readings[contender.title].append(crawl(workload, contender, origin))
     return readings
 
 
-def _crawl(workload: Workload, contender: str, pages: int, port: int) -> Reading:
-    is_generated = workload.site != "documentation"
-    origin = f"{'https' if workload.site == 'shop' else 'http'}://127.0.0.1:{port}"
-    url = origin + {"documentation": "/index.html", "shop": shop.path_of(0)}.get(
-        workload.site, site.path_of(0)
-    )
+@contextmanager
+def serving(workload: Workload) -> Iterator[str]:
+    """Gives the origin of the workload's site."""
+    port = servers.free_port()
+    with servers.module("site", workload.site, workload.pages, port):
+        yield f"{'https' if workload.site.endswith('shop') else 'http'}://127.0.0.1:{port}"
+
+
+def crawl(workload: Workload, contender: Contender, origin: str, profile: Path | None = None) -> Reading:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         client, redis_port = stack.enter_context(servers.redis_server("--appendonly", "yes"))
         if workload.redis_distance:
             near, redis_port = redis_port, servers.free_port()
             stack.enter_context(servers.module("distance", redis_port, near, workload.redis_distance))
+        command = _command(contender, workload.spider, origin + _start(workload), redis_port)
         redis_cpu = servers.redis_cpu(client)
-        _run(_command(contender, workload.spider, url, f"redis://127.0.0.1:{redis_port}"), folder)
-        redis_cpu, replies = (
-            servers.redis_cpu(client) - redis_cpu,
-            client.info("stats")["total_writes_processed"],
-        )
-        reading = json.loads((folder / "reading.json").read_text())
+        _run(command, folder, profile)
+        redis_cpu = servers.redis_cpu(client) - redis_cpu
+        replies = client.info("stats")["total_writes_processed"]
+        measured = json.loads((folder / meter.READING).read_text())
+        scraped = _items(contender, folder, client)
     with urlopen(f"{origin}/report", context=ssl._create_unverified_context()) as reply:
         served = json.load(reply)
-    count = served["pages"]
-    if reading["items"] != count or (count != pages if is_generated else count < DOCUMENTATION_PAGES):
-        raise RuntimeError(
-            f"{contender} fetched {count} pages and gave {reading['items']} items: {workload.title}"
-        )
-    cpu, wall, redis_cpu = (
-        1000 * seconds / count for seconds in (reading["cpu"], served["seconds"], redis_cpu)
-    )
-    return Reading(cpu, wall, redis_cpu, replies / count, reading["megabytes"])
+    if fault := expected.check(workload, served["paths"], scraped):
+        raise RuntimeError(f"{workload.title}: {contender.title}: {fault}")
+    pages = len(scraped)
+    cpu, wall, redis_cpu = (1000 * time / pages for time in (measured["cpu"], served["seconds"], redis_cpu))
+    print(f"{workload.title}: {contender.title}: {cpu:.2f} ms of CPU a page", file=sys.stderr)
+    return Reading(pages, cpu, wall, redis_cpu, replies / pages, measured["megabytes"])
 
 
-def _command(contender: str, spider: str, url: str, redis_url: str) -> list[str]:
-    if contender == CRAWLEE:
-        script = str(Path(__file__).with_name("crawlee_contender.py"))
-        isolated = [
-            "uv",
-            "run",
-            "--isolated",
-            "--no-project",
-            "--compile-bytecode",
-            "--with",
-            CRAWLEE_RELEASE,
-        ]
-        return [*isolated, "python", "-P", script, url]
-    return [sys.executable, "-m", "benchmarks.contender", contender, spider, url, redis_url]
+@cache
+def crawlee_python() -> str:
+    """Installs Crawlee in an environment of its own, unless it is there from an earlier run."""
+    environment = programs.CACHE / "crawlee"
+    subprocess.run(["uv", "venv", "-q", "--allow-existing", "-p", sys.executable, environment], check=True)
+    install = ["uv", "pip", "install", "-q", "--compile-bytecode", "-p", str(environment)]
+    subprocess.run([*install, f"crawlee[parsel]=={CRAWLEE_VERSION}"], check=True)
+    return str(environment / "bin/python")
 
 
-def _run(command: list[str], folder: Path) -> None:
+def _start(workload: Workload) -> str:
+    if workload.site == "documentation":
+        return "/index.html"
+    return shop.path_of(0) if workload.site.endswith("shop") else site.path_of(0)
+
+
+def _command(contender: Contender, spider: str, url: str, redis_port: int) -> list[str]:
+    if contender.program == "crawlee":
+        return [crawlee_python(), "-m", "benchmarks.crawlee_contender", url]
+    if contender.program == "bare":
+        return [sys.executable, "-m", "benchmarks.bare_loop", url]
+    arguments = [json.dumps(asdict(contender)), spider, url, f"redis://127.0.0.1:{redis_port}"]
+    return [sys.executable, "-m", "benchmarks.contender", *arguments]
+
+
+def _run(command: list[str], folder: Path, profile: Path | None) -> None:
     path = os.pathsep.join(filter(None, [str(servers.ROOT), os.environ.get("PYTHONPATH")]))
-    done = subprocess.run(
-        command, cwd=folder, env=os.environ | {"PYTHONPATH": path}, capture_output=True, text=True
-    )
-    if done.returncode or not (folder / "reading.json").exists():
+    environment = os.environ | {"PYTHONPATH": path} | ({meter.PROFILE: str(profile)} if profile else {})
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    if done.returncode or not (folder / meter.READING).exists():
         raise RuntimeError(f"{' '.join(command)} failed:\n{done.stderr[-3000:]}")
+
+
+def _items(contender: Contender, folder: Path, client: redis.Redis) -> list[dict[str, Any]]:
+    """crawlfleet's are read back from where it stored them."""
+    if contender.program != "crawlfleet":
+        return list(map(json.loads, (folder / meter.ITEMS).read_text().splitlines()))
+    run = Run(client, CRAWL, runs.numbers(client, CRAWL)[-1])
+    if store := contender.settings.get("FLEET_STORE"):
+        dataset = open_store(store).dataset(CRAWL, run.number)
+        manifest = dataset.manifest()
+        assert manifest
+        return [json.loads(text) for segment in manifest.segments for text in dataset.texts(segment)]
+    return [json.loads(item.json) for item in items.read(run)]

@@ -157,10 +157,13 @@ def pages_per_redis_second(links: int, workers: int = 50, total: int = 100_000) 
         return pages / (servers.redis_cpu(client) - started)
 
 
-def measure() -> dict[str, Any]:
+def measure(scale: float) -> dict[str, Any]:
     return {
-        "queued_bytes": queued_bytes(),
-        "seen_bytes": seen_bytes(),
+        "queued_bytes": queued_bytes(round(30_000 * scale)),
+        "seen_bytes": seen_bytes((round(1_000_000 * scale),)),
         "snapshot_milliseconds": snapshot_milliseconds(),
-        "pages_per_redis_second": {str(links): pages_per_redis_second(links) for links in (1, site.LINKS)},
+        "pages_per_redis_second": {
+            str(links): pages_per_redis_second(links, total=round(30_000 * scale))
+            for links in (1, site.LINKS)
+        },
     }

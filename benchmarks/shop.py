@@ -16,6 +16,13 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 MENU_LINKS, PRODUCT_LINKS, REVIEWS = 100, 20, 330
+FEWEST_PAGES = 1 + MENU_LINKS + PRODUCT_LINKS
+FIELDS = {  # For the built-in spider and the bare loop. The other spiders spell them out.
+    "name": "h1.name::text",
+    "price": "span.price::text",
+    "sku": "#sku::text",
+    "description": "div.desc p::text",
+}
 HEADERS = (
     "Content-Encoding: gzip\r\nSet-Cookie: sessionid=7f3a9c51e08b4d26a1c5; Path=/; HttpOnly\r\n"
     + "".join(f"X-Header-{number}: some value of a usual length {number}\r\n" for number in range(9))
@@ -24,6 +31,16 @@ HEADERS = (
 
 def path_of(page: int) -> str:
     return f"/p/{page}?ref=menu&cat={page}" if 0 < page <= MENU_LINKS else f"/p/{page}"
+
+
+def item_at(path: str) -> dict[str, str]:
+    page = path.removeprefix("/p/").partition("?")[0]
+    return {
+        "name": f"Item {page}",
+        "price": f"{page}.5",
+        "sku": f"S{page}",
+        "description": f"Words on item {page}",
+    }
 
 
 @cache
@@ -52,7 +69,8 @@ def page_at(path: str, pages: int) -> bytes | None:
     text = (
         f'<!doctype html><html><head><meta charset="utf-8"><title>Page {page}</title></head><body>'
         f'<ul>{menu}</ul><h1 class="name">Item {page}</h1><span class="price">{page}.5</span>'
-        f'<span id="sku">S{page}</span>{cards}{reviews}</body></html>'
+        f'<span id="sku">S{page}</span><div class="desc"><p>Words on item {page}</p></div>'
+        f"{cards}{reviews}</body></html>"
     )
     return gzip.compress(text.encode(), 1)
 

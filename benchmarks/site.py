@@ -62,20 +62,28 @@ async def main(kind: str, pages: int, port: int) -> None:
     def shop_page(path: str) -> tuple[str, bytes] | None:
         return ("text/html; charset=utf-8", body) if (body := shop.page_at(path, pages)) else None
 
-    serve = {"documentation": documentation, "shop": shop_page}.get(kind) or generated(kind, pages, port)
-    headers, tls = (shop.HEADERS, shop.tls()) if kind == "shop" else ("", None)
-    served: set[str] = set()
+    is_shop, closes = kind.endswith("shop"), kind == "closing-shop"
+    serve = (
+        shop_page if is_shop else documentation if kind == "documentation" else generated(kind, pages, port)
+    )
+    headers, tls = (shop.HEADERS, shop.tls()) if is_shop else ("", None)
+    if closes:
+        headers += "Connection: close\r\n"
+    for page in range(pages if is_shop else 0):  # Or the first contender would wait for their making.
+        shop_page(shop.path_of(page))
+    served: list[str] = []
     times: list[float] = []
 
     def answer(path: str) -> tuple[str, bytes] | None:
         if path == "/report":
-            report = {"pages": len(served), "seconds": times[-1] - times[0] if times else 0}
+            report = {"paths": served, "seconds": times[-1] - times[0] if times else 0}
+            text = json.dumps(report)
             served.clear()
             times.clear()
-            return "application/json", json.dumps(report).encode()
+            return "application/json", text.encode()
         found = serve(path)
         if found and found[0].startswith("text/html"):
-            served.add(path)
+            served.append(path)
             times[1:] = [time.monotonic()]
         return found
 
@@ -91,6 +99,8 @@ async def main(kind: str, pages: int, port: int) -> None:
                 head = f"HTTP/1.1 {status}\r\nContent-Type: {media}\r\nContent-Length: {len(body)}\r\n"
                 more = headers if media.startswith("text/html") else ""
                 self.transport.write(f"{head}{more}\r\n".encode() + body)
+                if closes and more:
+                    self.transport.close()
 
     hosts = ["127.0.0.1", *(map(host_of, range(HOSTS)) if kind == "hosts" else ())]
     server = await asyncio.get_running_loop().create_server(Http, hosts, port, ssl=tls)

@@ -1,10 +1,12 @@
 """`make bench-store`: what a store adds to a worker's CPU a page."""
 
 import argparse
+from dataclasses import replace
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from .crawls import OURS, Workload, compare
+from .crawls import compare
+from .workloads import WORKLOADS, Contender
 
 
 def main() -> None:
@@ -15,14 +17,14 @@ def main() -> None:
     options = parser.parse_args()
 
     with TemporaryDirectory() as folder:
-        stores = {"A folder": folder} | ({"A bucket": options.bucket} if options.bucket else {})
-        contenders = {"None": OURS} | {name: f"{OURS}, {url}" for name, url in stores.items()}
-        workload = Workload("The store", contenders=tuple(contenders.values()))
-        readings = compare(workload, options.pages, options.repetitions)
+        stores = {"None": None, "A folder": folder} | ({"A bucket": options.bucket} if options.bucket else {})
+        contenders = [Contender(name, "crawlfleet", {"FLEET_STORE": url}) for name, url in stores.items()]
+        workload = replace(WORKLOADS["links"], pages=options.pages, repetitions=options.repetitions)
+        readings = compare(workload, contenders)
     print("| Store | CPU a page, ms | Least | Most | Against none |", "| --- " * 5 + "|", sep="\n")
-    without = median(reading.cpu for reading in readings[OURS])
-    for name, contender in contenders.items():
-        times = [reading.cpu for reading in readings[contender]]
+    without = median(reading.cpu for reading in readings["None"])
+    for name, own in readings.items():
+        times = [reading.cpu for reading in own]
         cells = " | ".join(f"{pick(times):.2f}" for pick in (median, min, max))
         print(f"| {name} | {cells} | {median(times) / without - 1:+.1%} |")
 
