@@ -6,7 +6,9 @@ from . import pending
 from .run import Run
 from .state import Outcome
 
-FORCED_REASONS = DEADLINE_EXCEEDED, FORCED_STOP = "DeadlineExceeded", "ForcedStop"
+DEADLINE_EXCEEDED, FORCED_STOP, QUEUE_DAMAGED = "DeadlineExceeded", "ForcedStop", "QueueDamaged"
+FORCED_REASONS = DEADLINE_EXCEEDED, FORCED_STOP, QUEUE_DAMAGED
+_CLOSE_REASONS = {DEADLINE_EXCEEDED: "deadline_exceeded", QUEUE_DAMAGED: "queue_damaged"}
 
 # Long enough for a dead leader's default lease to run out, and for another worker to take over.
 PATIENCE_SECONDS = 45
@@ -25,6 +27,11 @@ def forced_stop(cause: str) -> Outcome:
     return Outcome(False, FORCED_STOP, f"The run was stopped, and {cause}. {_CONSEQUENCE}")
 
 
+def queue_damaged(cause: str) -> Outcome:
+    advice = "Restore that file, and `crawlfleet retry` goes on with the run."
+    return Outcome(False, QUEUE_DAMAGED, f"Queued requests cannot be read: {cause}. {advice} {_CONSEQUENCE}")
+
+
 def cancel(run: Run) -> None:
     """Stops the run for a person. Unlike a spider's own stop, it lets a `Watchdog` end the run."""
     run.call("stop", "update", {"reason": "cancelled", "cancelled": True})
@@ -32,7 +39,7 @@ def cancel(run: Run) -> None:
 
 def force(run: Run, outcome: Outcome, *, overrule: bool = False) -> None:
     """Ends the run at once. A run that has ended keeps its outcome, unless `overrule` is set."""
-    reason = "deadline_exceeded" if outcome.reason == DEADLINE_EXCEEDED else "cancelled"
+    reason = _CLOSE_REASONS.get(outcome.reason, "cancelled")
     while not run.call("force_end", "update", {"outcome": outcome, "reason": reason, "overrule": overrule}):
         pending.advance(run)
 

@@ -76,6 +76,16 @@ class Drop(Struct, frozen=True):
     refused: int  # By workers. A link counts each time that it is found.
 
 
+class Spill(Struct, frozen=True):
+    """The hosts' backlogs: the requests that wait behind the heads of their queues. See lib/backlog.lua."""
+
+    behind: int = 0  # In all backlogs.
+    stored: int = 0  # Those of them that are in the store. Redis has the others.
+    stored_bytes: int = 0  # Before compression.
+    written: int = 0  # All that ever went to the store.
+    is_aside: bool = False  # They count in `State.set_aside`, and not in `queued`.
+
+
 def remark_on_drops(patterns: Iterable[str]) -> str:
     """For those that have kept requests from being fetched."""
     named = " or ".join(f"`{pattern}`" for pattern in sorted(patterns))
@@ -107,7 +117,7 @@ class State(Struct, kw_only=True):
     leader: str | None = field(default=None, name="lead")
     alone: str | None = None  # The worker that runs a suspect.
 
-    queued: int = 0  # With the next three.
+    queued: int = 0  # With the next three, and with what is in the store.
     seeds: int = 0
     delayed: int = 0
     suspects: int = 0
@@ -155,6 +165,8 @@ class State(Struct, kw_only=True):
 
     store: str | None = None  # The URL of the store that has the run's dataset.
     store_fault: str | None = None  # Why that takes no items now.
+    spill: Spill | None = None  # Set once Redis has been too full for the queue.
+    spill_fault: str | None = None  # Why queued requests cannot move to or from the store now.
     sealed_at: int | None = None  # See note_sealed.lua.
 
     wakeups: int = field(default=0, name="bell")  # The last entry of the wake-up stream.
@@ -165,6 +177,11 @@ class State(Struct, kw_only=True):
     def has_pending(self) -> bool:
         """See pending.py."""
         return self.applying or self.setup is not None
+
+    @property
+    def backlog(self) -> int:
+        """The queued requests that only a mover can bring to the workers."""
+        return self.spill.behind if self.spill and not self.spill.is_aside else 0
 
     @property
     def is_sealed(self) -> bool:

@@ -6,6 +6,7 @@ import msgspec
 
 from .errors import Conflict, Damaged, Unsuitable
 from .names import folder_name
+from .queue_segments import QueueSegments
 from .store import Store
 
 _MOST_EARLIER = 20
@@ -50,6 +51,7 @@ def delete_owned(store: Store, crawl: str, uid: str) -> None:
     if owner and owner.uid == uid:
         for number in store.numbers(crawl):
             store.dataset(crawl, number).delete()
+        (segments := QueueSegments(store.objects, crawl)).delete(segments.names())
         store.objects.delete([_path(crawl)])
 
 

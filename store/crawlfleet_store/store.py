@@ -17,6 +17,7 @@ from .folder import Folder
 from .manifest import Manifest
 from .names import folder_name, name_of
 from .objects import Objects
+from .queue_segments import QueueSegments, writer_of
 
 _PARALLEL_READS = 8
 _MISTYPED_URL = re.compile(r"[a-z][a-z0-9+.-]+:|s3(;|//)", re.IGNORECASE)
@@ -61,6 +62,7 @@ class Store:
         for earlier in (self.dataset(crawl, one) for one in self.numbers(crawl) if one < number):
             if earlier.is_deleted():  # This run may have been the last to hold it.
                 self._delete(earlier, highest)
+        self._delete_queue(crawl)
 
     def prune(self, crawl: str, keep: int, spare: Container[int] = ()) -> list[int]:
         """Deletes the runs before the latest `keep` that can be read, but for `spare`, and lists them."""
@@ -79,6 +81,13 @@ class Store:
 
     def _delete(self, dataset: Dataset, highest: int) -> None:
         dataset.delete(keep_tombstone=dataset.number >= highest, is_held=partial(self._is_held, dataset))
+
+    def _delete_queue(self, crawl: str) -> None:
+        """What the runs after the last that exists have spilled. Earlier segments may be that run's."""
+        if names := (segments := QueueSegments(self.objects, crawl)).names():
+            left = (one for one in reversed(self.numbers(crawl)) if self.dataset(crawl, one).exists())
+            last = next(left, 0)
+            segments.delete(name for name in names if writer_of(name) > last)
 
     def _is_held(self, dataset: Dataset) -> bool:
         """Oldest first, and until no run is new: a hold can pass to a later run while this one looks."""

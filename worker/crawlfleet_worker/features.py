@@ -5,6 +5,7 @@ from .archive.recipe import KeepRecipe
 from .core.hooks import in_order
 from .datasets.items import DatasetItems
 from .datasets.logs import DatasetLogs
+from .datasets.spill import QueueSpill
 from .dedup.dropped_requests import DroppedRequests
 from .dedup.dupefilter import DupefilterSetup
 from .dedup.incremental import Incremental
@@ -98,6 +99,7 @@ FEATURES = in_order(
         PageLimit,
         PoetRetries,
         Proxies,
+        QueueSpill,
         RedisItems,
         RedisSeeds,
         ReplacedAndRefusedCounts,

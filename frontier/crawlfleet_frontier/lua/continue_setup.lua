@@ -5,6 +5,7 @@
 --@include existing_run
 --@include hosts
 --@include budget
+--@include backlog
 
 local SCAN_BATCH = 200
 
@@ -34,6 +35,12 @@ end
 
 local function move_host(old, name, record)
   local priorities = 'priorities:' .. name
+  if record.behind then
+    redis.call('RENAME', old_key('backlog:' .. name), key('backlog:' .. name))
+    local host = hosts.get(name)
+    host.behind, host.gap, record.behind, record.gap, record.is_low = record.behind, record.gap, nil, nil, nil
+    budget.spend(0, 2)
+  end
   while record.queued > 0 and not budget.is_spent() do
     local priority = redis.call('ZRANGE', old_key(priorities), -1, -1)[1]
     if not priority then  -- The previous run is being deleted.
@@ -51,14 +58,27 @@ local function move_host(old, name, record)
   redis.call('HSET', old_key('hosts'), name, cmsgpack.pack(record))
 end
 
+local function move_loose_lists()
+  while not budget.is_spent() do
+    local name, score = unpack(redis.call('ZPOPMIN', old_key('loose')))
+    if not name then
+      return
+    end
+    redis.call('RENAME', old_key('loose:' .. name), key('loose:' .. name))
+    redis.call('ZADD', key('loose'), score, name)
+    budget.spend(0, 2)
+  end
+end
+
 -- Returns the cursor to go on from. A batch of hosts is scanned again until all of it is moved.
 local function move_queue(old)
+  move_loose_lists()
   local seeds = move_list(old, 'seeds')
   run.seeds, old.seeds = run.seeds + seeds, old.seeds - seeds
   local cursor, fields = unpack(redis.call('HSCAN', old_key('hosts'), setup.cursor, 'COUNT', SCAN_BATCH))
   for at = 1, #fields, 2 do
     local record = cmsgpack.unpack(fields[at + 1])
-    if record.queued > 0 then
+    if record.queued > 0 or record.behind then
       move_host(old, fields[at], record)
     end
   end

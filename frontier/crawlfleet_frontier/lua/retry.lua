@@ -6,11 +6,13 @@
 --@include existing_run
 --@include set_aside
 
+local GOES_ON_AFTER = {finished = true, deadline_exceeded = true, queue_damaged = true}
+
 if run.phase == 'closing' then
   return 'closing'
 end
 if run.phase == 'done' and (run.failures > 0 or run.forced) then
-  if run.reason and run.reason ~= 'finished' and run.reason ~= 'deadline_exceeded' then
+  if run.reason and not GOES_ON_AFTER[run.reason] then
     if not set_aside.queue() then
       save()
       return 'again'

@@ -65,6 +65,13 @@ if carries_over then
     move(kind)
     run[kind], run.queued, old.queued, old[kind] = old[kind], run.queued + old[kind], old.queued - old[kind], 0
   end
+  if old.spill then  -- Each host's backlog follows with its head.
+    for _, name in ipairs({'backlogs', 'segments'}) do
+      move(name)
+    end
+    run.spill, run.queued, old.queued = old.spill, run.queued + old.spill.behind, old.queued - old.spill.behind
+    old.spill = nil
+  end
   run.serial = old.serial
   budget.note_request(old.largest_request or MAX_REQUEST_BYTES)
   redis.call('UNLINK', old_key('ready'))

@@ -5,7 +5,7 @@
 -- ready   sorted set: the hosts with queued requests and a free slot, by their next start time
 -- longest sorted set: the hosts with long queues, by the number of binary digits in their length
 --
--- queued    its requests in the queue
+-- queued    its requests that can be leased; for `behind`, `gap` and `is_low`, see backlog.lua
 -- busy      its slots that workers hold; a download needs one
 -- width     its useful concurrency: how many downloads it can keep busy, in thousandths;
 --           `run.width` is the sum
@@ -32,6 +32,11 @@ function hosts.get(name)
     loaded_hosts[name] = host
   end
   return host
+end
+
+-- Its requests that wait, with those of its backlog.
+function hosts.waiting(host)
+  return host.queued + (host.behind and run.spill and not run.spill.is_aside and host.behind or 0)
 end
 
 local loaded_limits = {}
@@ -91,7 +96,7 @@ function hosts.review()
 end
 
 local function useful_concurrency(host, limits)
-  local most = 1000 * math.min(limits.concurrency, host.queued + host.busy)
+  local most = 1000 * math.min(limits.concurrency, hosts.waiting(host) + host.busy)
   local gap = math.max(hosts.delay(host, limits), hosts.backoff_left(host))
   return gap > 0 and math.min(most, math.ceil(1000 * ASSUMED_LATENCY / gap)) or most
 end
@@ -118,7 +123,8 @@ end
 
 -- Lets a sample of the queue find a trap among very many hosts.
 local function rank(name, host)
-  local score = host.queued >= LONG_QUEUE and select(2, math.frexp(host.queued)) or nil
+  local length = hosts.waiting(host)
+  local score = length >= LONG_QUEUE and select(2, math.frexp(length)) or nil
   if score and score ~= host.rank then
     redis.call('ZADD', key('longest'), score, name)
   elseif host.rank and not score then
@@ -133,7 +139,7 @@ append(on_save, function()
   for name, host in pairs(loaded_hosts) do
     local useful = useful_concurrency(host, hosts.limits(name))
     run.width, host.width = run.width + useful - host.width, useful
-    host.recent = host.queued + host.busy > 0 and host.recent or nil
+    host.recent = (host.behind or host.queued + host.busy > 0) and host.recent or nil
     rank(name, host)
     append(fields, name)
     append(fields, cmsgpack.pack(host))

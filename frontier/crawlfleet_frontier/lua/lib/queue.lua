@@ -1,4 +1,4 @@
--- The requests that wait. `run.queued` counts all four kinds.
+-- The requests that wait. `run.queued` counts all four kinds, and the hosts' backlogs (backlog.lua).
 --
 -- queue:PRIORITY:HOST  list of entries, and priorities:HOST, the sorted set that names those lists
 -- seeds                list of entries that a worker has yet to turn into requests
@@ -9,6 +9,7 @@
 -- A request is {host, priority, entry}; a seed's host is false.
 --@include hosts
 --@include budget
+--@include backlog
 
 local queue = {}
 local unwritten = {LPUSH = {}, RPUSH = {}}
@@ -28,6 +29,9 @@ function queue.add(host, priority, entry, to_front)
   budget.note_request(#entry)
   if host then
     local record = hosts.get(host)
+    if record.gap and backlog.takes(record, priority, to_front) then
+      return backlog.add(host, priority, entry, to_front)
+    end
     record.queued = record.queued + 1
     append(child_of(child_of(unwritten[command], host), priority), entry)
   else

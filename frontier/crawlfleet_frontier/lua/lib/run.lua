@@ -20,9 +20,11 @@ end
 
 -- Lua's stack takes about 8,000 values. The step is even, so that pairs stay together.
 local function call_with_all(command, target, values)
+  local last_reply
   for first = 1, #values, 4000 do
-    redis.call(command, target, unpack(values, first, math.min(first + 3999, #values)))
+    last_reply = redis.call(command, target, unpack(values, first, math.min(first + 3999, #values)))
   end
+  return last_reply
 end
 
 local function append(list, value)

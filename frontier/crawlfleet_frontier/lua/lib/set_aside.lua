@@ -20,6 +20,15 @@ local function count_as_queued(part, count)
   run.queued, run.set_aside = run.queued + count, (run.set_aside or 0) - count
 end
 
+-- The backlogs stay where they are. While they are aside, nothing is added to them or taken from them.
+local function turn_backlogs(is_aside)
+  local spill = run.spill
+  if spill and spill.behind > 0 and spill.is_aside ~= is_aside then
+    local count = is_aside and spill.behind or -spill.behind
+    run.queued, run.set_aside, spill.is_aside = run.queued - count, (run.set_aside or 0) + count, is_aside
+  end
+end
+
 local function move_aside(part)
   local count = size_of(part.name, key(part.name))
   if count > 0 then
@@ -30,6 +39,7 @@ end
 
 -- Says whether all is set aside. The run has no workers, so every host with requests is in `ready`.
 function set_aside.queue()
+  turn_backlogs(true)
   for _, name in ipairs({'seeds', 'delayed', 'suspects'}) do
     move_aside({name = name})
   end
@@ -63,6 +73,7 @@ local function move_back(part, stored)
 end
 
 function set_aside.restore()
+  turn_backlogs(false)
   for _ = 1, budget.requests(SET_ASIDE_BATCH) do
     local last = redis.call('LLEN', key('aside'))
     if last == 0 then

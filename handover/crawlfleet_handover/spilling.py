@@ -1,0 +1,170 @@
+"""The mover: it spills queued requests to the store when Redis is nearly full, and brings them back."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from time import monotonic
+from typing import NamedTuple
+from uuid import uuid4
+
+from crawlfleet_frontier import ending, spill
+from crawlfleet_frontier.run import Run
+from crawlfleet_frontier.server import Memory
+from crawlfleet_frontier.state import State
+from crawlfleet_store.dataset import Dataset
+from crawlfleet_store.errors import StoreError
+from crawlfleet_store.queue_segments import DamagedSegment, Frame, QueueSegments, new_name, writer_of
+
+LOCK_SECONDS = 5
+# Shares of `maxmemory`.
+LOW_MARK, HIGH_MARK = 0.6, 0.75
+_HEADS_SHARE = 0.1  # What the heads of the busiest hosts need between them. They may have three times that.
+_LEAST_SHARE = 0.05  # A queue that cannot take more is not what fills Redis.
+_HOST_BYTES = 600  # What a request costs beside its own bytes, if it is the only one of its host.
+_REVIEW_SECONDS, _RETRY_SECONDS = 0.25, 1
+
+
+class Sizes(NamedTuple):
+    """Redis holds a batch several times while it moves, so a small Redis gets small batches."""
+
+    batch: int
+    chunk: int
+    heads: int
+
+    @classmethod
+    def for_redis(cls, limit: int) -> "Sizes":
+        batch = min(2**21, (limit or 2**30) // 32)
+        return cls(batch, batch // 8, int(_HEADS_SHARE * limit))
+
+
+def most_bytes(state: State) -> int:
+    """What the queue takes in Redis, at the most."""
+    return (state.queued - (state.spill.stored if state.spill else 0)) * (state.largest_request + _HOST_BYTES)
+
+
+class Mover:
+    """A run may have any number, and one of them works at a time. It may be killed or frozen at any point.
+
+    Each method blocks, does one batch, and returns whether there may be more to do at once. A fault of the
+    store is noted in the run and waited out. One thread may refill while another spills and sweeps.
+
+    A segment stays for `grace` seconds after its last use, for a replica that is out of touch.
+    """
+
+    def __init__(
+        self, run: Run, dataset: Dataset, *, grace: float = 60, describe: Callable[[StoreError], str] = str
+    ) -> None:
+        self._run, self._dataset, self._grace, self._describe = run, dataset, grace, describe
+        self._segments, self._holder = QueueSegments(dataset.objects, dataset.crawl), uuid4().hex
+        self._faults: dict[str, tuple[str, float]] = {}  # By the task, each with its time.
+        self._floor = 0  # The memory that was left in use when nothing more could be spilled.
+        self._host_cursor = self._review_cursor = "0"
+        self._review_at = self._sweep_at = -math.inf
+        self._is_spilling = self.is_holder = False
+
+    @property
+    def fault(self) -> str | None:
+        return min(self._faults.copy().values(), default=(None,))[0]
+
+    def step(self) -> bool:
+        return any([self.refill(), self.spill(), self.sweep()])
+
+    def refill(self) -> bool:
+        return self._attempt("refill", self._refill)
+
+    def spill(self) -> bool:
+        return self._attempt("spill", self._spill)
+
+    def sweep(self) -> bool:
+        if monotonic() >= self._sweep_at:
+            self._sweep_at = monotonic() + self._grace / 2
+            with suppress(StoreError):  # The next sweep finds the same segments.
+                if (state := self._hold()) and state.spill:
+                    sweep(self._run, self._dataset, self._grace)
+        return False
+
+    def release(self) -> None:
+        if self.is_holder:
+            self.is_holder = False
+            spill.hold(self._run, self._holder, 0)
+
+    def _hold(self) -> State | None:
+        state = spill.hold(self._run, self._holder, LOCK_SECONDS, self.fault)
+        self.is_holder = state is not None
+        return state
+
+    def _attempt(self, task: str, action: Callable[[State, Memory], bool]) -> bool:
+        state, (_, failed_at) = self._hold(), self._faults.get(task, ("", -math.inf))
+        if not state or monotonic() < failed_at + _RETRY_SECONDS:
+            return False
+        try:
+            has_more = action(state, self._run.memory())
+        except DamagedSegment as error:
+            if spill.is_needed(self._run, error.segment):
+                ending.force(self._run, ending.queue_damaged(self._describe(error)))
+            return False
+        except StoreError as error:
+            self._faults[task] = self._describe(error), monotonic()
+            return False
+        self._faults.pop(task, None)
+        return has_more
+
+    def _marks(self, memory: Memory) -> tuple[float, float]:
+        """Where the seen set or the items take most of Redis, the marks divide what they leave."""
+        floor = self._floor = min(self._floor, memory.used)
+        spare = memory.limit - floor
+        return max(LOW_MARK * memory.limit, floor + spare / 4), max(
+            HIGH_MARK * memory.limit, floor + spare / 2
+        )
+
+    def _spill(self, state: State, memory: Memory) -> bool:
+        low, high = self._marks(memory)
+        is_over = state.full or memory.used > (low if self._is_spilling else high)
+        self._is_spilling = bool(memory.limit) and is_over and most_bytes(state) > _LEAST_SHARE * memory.limit
+        if not self._is_spilling:
+            return False
+        sizes, segment = Sizes.for_redis(memory.limit), new_name(self._run.number)
+        cursor = spill.shorten_heads(self._run, self._host_cursor, sizes.heads, _enough_hosts(state, sizes))
+        self._host_cursor = cursor or self._host_cursor
+        if cuts := spill.draft(self._run, segment, sizes.batch, sizes.chunk, least=sizes.chunk):
+            frames = self._segments.write(segment, (cut.packed for cut in cuts))
+            chunks = [
+                spill.written(cut, frame.offset, frame.length, cut.requests, len(cut.packed))
+                for cut, frame in zip(cuts, frames, strict=True)
+            ]
+            spill.note_spilled(self._run, segment, chunks)
+        elif cursor in ("0", None):
+            self._is_spilling, self._floor = False, memory.used
+        return self._is_spilling
+
+    def _refill(self, state: State, memory: Memory) -> bool:
+        if not state.backlog:
+            return False
+        (low, high), sizes = self._marks(memory), Sizes.for_redis(memory.limit)
+        room: spill.Room = "some" if memory.used < (high + memory.limit) / 2 else "none"
+        if not memory.limit or (memory.used < low and not state.full):
+            room = "plenty"
+        review = self._review_cursor if monotonic() >= self._review_at else None
+        plan = spill.plan_refill(self._run, room, sizes.batch, _enough_hosts(state, sizes), review)
+        if review:
+            self._review_cursor, self._review_at = plan.cursor, monotonic() + _REVIEW_SECONDS
+        if not plan.chunks:
+            return plan.promoted > 0
+        return spill.refill(self._run, plan.chunks, read(self._segments, plan.chunks)) + plan.promoted > 0
+
+
+def read(segments: QueueSegments, chunks: list[spill.Chunk]) -> list[bytes]:
+    return segments.read([Frame(one.segment, one.offset, one.length) for one in chunks])
+
+
+def sweep(run: Run, dataset: Dataset, grace: float) -> None:
+    """Deletes the segments that are used up, orphaned, or of a queue that the run did not take over."""
+    segments = QueueSegments(dataset.objects, dataset.crawl)
+    names = [name for name in segments.names() if writer_of(name) <= run.number]
+    for batch in spill.unneeded(run, names, grace):
+        segments.delete(batch)
+
+
+def _enough_hosts(state: State, sizes: Sizes) -> int:
+    """With fewer hosts that are ready, workers may soon have nothing to do."""
+    return max(2 * state.workers * state.worker_concurrency, sizes.heads // sizes.chunk)
