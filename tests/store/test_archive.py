@@ -3,11 +3,14 @@
 import gzip
 import random
 import re
+from zipfile import ZipFile
 
 import pytest
 from msgspec.structs import replace
 
+from crawlfleet_store.archive import records
 from crawlfleet_store.archive.exchange import DownloadError, Exchange
+from crawlfleet_store.archive.export import write_wacz
 from crawlfleet_store.archive.lookup import Lookup
 from crawlfleet_store.archive.reader import Archive, NoArchive
 from crawlfleet_store.errors import Damaged
@@ -89,3 +92,29 @@ def test_an_archive_holds_the_runs_that_it_continues_and_may_refer_to_others(tmp
     assert Archive.open(store, "test", 2).shortfall == "run 1, which it continues, has been deleted"
     with pytest.raises(NoArchive, match="has no run 1 of test"):
         Archive.open(store, "test", 1)
+
+
+@pytest.mark.parametrize(
+    ("flag", "causes"),
+    [("dataloss", [b"disconnect"]), ("download_stopped", [b"unspecified"]), ("partial", [])],
+)
+def test_a_body_that_was_cut_short_is_marked_for_other_programs(flag, causes):
+    _, data = records.encode(exchange("/", status=200, body=b"ha", flags=[flag]), fingerprint="", run=1)
+
+    assert re.findall(rb"WARC-Truncated: (\w+)", gzip.decompress(data)) == causes
+
+
+def test_a_viewer_finds_each_capture_under_the_key_that_it_makes(tmp_path):
+    """The keys are those of the library `surt`, which pywb uses."""
+    keys = {
+        ("GET", "https://www2.A.test.:443/x/"): "test,a)/x",
+        ("GET", "http://a.test/?a1=2&a-b=3&a=1"): "test,a)/?a=1&a-b=3&a1=2",
+        ("HEAD", "http://a.test/x"): "test,a)/x?__wb_method=head",
+        ("POST", "http://a.test/x?z=1"): "test,a)/x?__wb_method=post&z=1",
+    }
+    exchanges = [Exchange(method=method, url=url, status=200) for method, url in keys]
+    with (tmp_path / "a.wacz").open("wb") as file:
+        write_wacz(made_archive(open_store(str(tmp_path)), exchanges), file, lambda *_: None)
+
+    lines = ZipFile(tmp_path / "a.wacz").read("indexes/index.cdx").decode().splitlines()
+    assert [line.split()[0] for line in lines] == sorted(keys.values())

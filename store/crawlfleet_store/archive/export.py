@@ -1,5 +1,6 @@
 """An archive as one file for other programs: WARC, or WACZ 1.1.1, which adds an index and a page list."""
 
+import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -93,8 +94,12 @@ def _cdxj(capture: Capture, offset: int) -> bytes:
         "length": str(capture.response_length),
         "offset": str(offset),
         "filename": _WARC,
-    } | ({} if capture.method == "GET" else {"method": capture.method})
-    return f"{_surt(capture.url)} {capture.at:%Y%m%d%H%M%S} ".encode() + json.encode(fields) + b"\n"
+    }
+    url = capture.url
+    if capture.method != "GET":  # Or else a viewer would take it for the page at that URL.
+        fields["method"] = capture.method
+        url += f"{'&' if '?' in url else '?'}__wb_method={records.printable(capture.method)}"
+    return f"{_surt(url)} {capture.at:%Y%m%d%H%M%S} ".encode() + json.encode(fields) + b"\n"
 
 
 def _surt(url: str) -> str:
@@ -102,8 +107,9 @@ def _surt(url: str) -> str:
     parts = urlsplit(url.lower())
     host = parts.netloc.removesuffix({"http": ":80", "https": ":443"}.get(parts.scheme, ""))
     name, colon, port = (host, "", "") if host.startswith("[") else host.partition(":")
-    labels = ",".join(reversed(name.removeprefix("www.").split(".")))
-    query = "?" + "&".join(sorted(parts.query.split("&"))) if parts.query else ""
+    labels = ",".join(reversed(re.sub(r"^www\d*\.", "", name).rstrip(".").split(".")))
+    pairs = sorted(parts.query.split("&"), key=lambda pair: pair.partition("="))
+    query = f"?{'&'.join(pairs)}" if parts.query else ""
     return f"{labels}{colon}{port}){parts.path.rstrip('/') or '/'}{query}"
 
 

@@ -17,6 +17,8 @@ _GZIP = 31
 _NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
 _NOTES = "Crawlfleet-Notes"
 _COMPRESSED_TYPES = ("image/jpeg", "image/png", "image/webp", "video/", "audio/", "application/zip")
+# Scrapy's flags for a body that is known to be cut short, each with WARC's word for the cause.
+_TRUNCATIONS = {"dataloss": "disconnect", "download_stopped": "unspecified"}
 _PRINTABLE = "".join(map(chr, range(0x21, 0x7F)))
 
 
@@ -108,6 +110,7 @@ def _response(exchange: Exchange, fields: dict[str, str], digest: str, mime: str
         }
     else:
         fields["WARC-Payload-Digest"] = digest
+    fields |= {"WARC-Truncated": _TRUNCATIONS[flag] for flag in exchange.flags if flag in _TRUNCATIONS}
     if exchange.ip_address:
         fields["WARC-IP-Address"] = exchange.ip_address
     notes = _Notes(exchange.protocol, exchange.response_url, exchange.encoding, exchange.flags)

@@ -46,7 +46,8 @@ def test_fastwarc_and_wacz_accept_the_files(crawlfleet, store, tmp_path):
     lines = [line.split(" ", 2) for line in package.read("indexes/index.cdx").decode().splitlines()]
     places = [(key, *map(json.loads(rest).get, ("offset", "length", "status"))) for key, _, rest in lines]
     assert lines == sorted(lines)
-    assert sorted(places) == sorted(map(tuple, found["index"]))
+    without_methods = [(key.replace("__wb_method=post&", ""), *rest) for key, *rest in places]
+    assert sorted(without_methods) == sorted(map(tuple, found["index"]))
     pages = [json.loads(line) for line in package.read("pages/pages.jsonl").splitlines()[1:]]
     assert [page["url"] for page in pages] == [EXCHANGES[1].url, EXCHANGES[3].url]
 
