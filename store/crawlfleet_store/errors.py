@@ -32,4 +32,7 @@ class NoArchive(StoreError):
 
 
 class Conflict(StoreError):
-    """Another writer came first. Read the object again."""
+    """Another writer came first, or is at work. Read the object again.
+
+    The write may have taken effect all the same: after a 5xx, the client repeats it, and loses to itself.
+    """

@@ -30,6 +30,9 @@ def _check_writes(objects: Objects, folder: str, path: str) -> None:
         texts = [f"{condition} {number}".encode() for number in range(_WRITERS)]
         with ThreadPoolExecutor(_WRITERS) as pool:
             winners = [text for text in pool.map(partial(_write, objects, path, version), texts) if text]
+        # S3 may answer each of them 409, and apply none.
+        if not winners and _write(objects, path, version, texts[0]):
+            winners = [texts[0]]
         if len(winners) > 1 or _write(objects, path, version, b"late"):
             raise Unsuitable(
                 f"the store {objects.url} ignores {condition} on a write, so two writers could overwrite "

@@ -1,5 +1,6 @@
 """A folder and a bucket behave alike, and say what is wrong with them."""
 
+import re
 import resource
 from datetime import UTC, datetime
 
@@ -133,6 +134,19 @@ def test_a_stores_own_key_is_not_mixed_with_that_of_the_feeds(shared_s3, monkeyp
     as_pasted = {name: f"{value}\n" for name, value in shared_s3.variables.items()}
 
     assert open_store(f"{shared_s3.new_url()}/", as_pasted).crawls() == []
+
+
+def test_a_server_that_refuses_every_one_of_several_racing_writes_is_accepted(shared_s3, serve):
+    async def relay(request):
+        if re.search(rb"If-None-Match \d", body := await request.read()) and body not in refused:
+            refused.add(body)
+            return web.Response(status=409, text="<Error><Code>ConditionalRequestConflict</Code></Error>")
+        return await shared_s3.relayed(request)
+
+    refused, variables = set(), shared_s3.variables | {"AWS_ENDPOINT_URL": serve(relay).url("")}
+    open_store(shared_s3.new_url(), variables).check()
+
+    assert len(refused) == 4
 
 
 @pytest.mark.parametrize("header", ["If-None-Match", "If-Match"])
