@@ -240,6 +240,20 @@ def test_odd_values_are_stored_and_a_refused_row_costs_no_other(crawl, postgres)
     assert len(expected[11]["text"]) > 16_000_000
 
 
+def test_a_server_that_is_read_only_at_the_runs_end_is_waited_for(crawl, postgres):
+    postgres.query(f"CREATE USER demoted SUPERUSER PASSWORD '{postgres.password}'")
+    fleet = crawl(barrier := Barrier(tree(10), passes=1), "failover", url=postgres.url_of("demoted"))
+    fleet.wait_until(lambda: skus(postgres, "failover") == [0])
+    postgres.query("ALTER USER demoted SET default_transaction_read_only = on")
+    postgres.query("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'demoted'")
+    barrier.open()
+    fleet.wait_until(lambda: fleet.log.count("could not be written") >= 3)
+    postgres.query("ALTER USER demoted RESET ALL")
+
+    assert fleet.finish().state.outcome.succeeded
+    assert skus(postgres, "failover") == list(range(10))
+
+
 def test_a_table_that_cannot_be_written_is_named_with_the_cause(postgres):
     Table(postgres.url, ["good"], [], 30).close()
     postgres.query(f"""
@@ -253,7 +267,6 @@ def test_a_table_that_cannot_be_written_is_named_with_the_cause(postgres):
         (postgres.url_of("postgres", database="nowhere"), "good", 'database "nowhere" does not exist'),
         (postgres.url_of("reader"), "good", "permission denied for table good. .* DELETE"),
         (postgres.url_of("reader"), "missing", "permission denied for schema public"),
-        (postgres.url + "?options=-cdefault_transaction_read_only%3Don", "good", "read-only"),
         (postgres.url, "nowhere.good", 'schema "nowhere" does not exist'),
         (postgres.url, "own", "lacks these columns: id text, key jsonb, crawl text"),
         (postgres.url, "no_index", "id must be the primary key"),
@@ -269,6 +282,7 @@ def test_a_worker_with_a_wrong_url_fetches_nothing_and_shows_no_password(crawl, 
         f"{wrong}?password=hunter2": 'password authentication failed for user "postgres"',
         wrong.replace("hunter2", "hunter2%zz"): "% as %25",
         wrong.replace("127.0.0.1", "no..host"): "no..host",  # No resolver is asked for such a name.
+        f"{postgres.url}?options=-cdefault_transaction_read_only%3Don": "read-only",
     }
     for url, cause in causes.items():
         fleet = crawl(site, None, url=url)

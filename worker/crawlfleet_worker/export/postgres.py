@@ -96,14 +96,13 @@ class Postgres(Destination):
         self._new_table = partial(Table, url, name, key_fields(crawler.settings), patience)
 
     async def check(self) -> None:
-        from .postgres_table import is_unknown_host
+        from .postgres_table import may_be_wrong_host
 
         try:
             (await eventloop.in_thread(self._new_table)).close()
         except Exception as error:
-            # A name can also vanish for a while, with the server's pod.
             is_wrong_host = (
-                is_unknown_host(error) and not (await call_redis(self._fleet.run.snapshot)).state.pages
+                may_be_wrong_host(error) and not (await call_redis(self._fleet.run.snapshot)).state.pages
             )
             if is_wrong_host or not self.is_outage(error):
                 raise FatalError("InvalidSettings", f"{self.title} cannot be written: {error}") from None

@@ -119,11 +119,16 @@ def is_readable(url: str) -> bool:
 
 
 def is_outage(error: Exception) -> bool:
-    return isinstance(error, psycopg.OperationalError | errors.IdleInTransactionSessionTimeout)
+    return isinstance(
+        error,
+        psycopg.OperationalError | errors.IdleInTransactionSessionTimeout | errors.ReadOnlySqlTransaction,
+    )
 
 
-def is_unknown_host(error: Exception) -> bool:
-    return bool(re.search("failed to resolve host|could not translate host name", str(error)))
+def may_be_wrong_host(error: Exception) -> bool:
+    """A right name also vanishes for a while with its server's pod, or leads to a standby in a failover."""
+    is_unknown = re.search("failed to resolve host|could not translate host name", str(error))
+    return bool(is_unknown) or isinstance(error, errors.ReadOnlySqlTransaction)
 
 
 class Table:
