@@ -93,7 +93,7 @@ def deploy(
             apply(_open_namespace(ctx), objects)
         return
 
-    from ..deploying import choices, packaging, project_spec, request, spreading
+    from ..deploying import choices, layout, project_spec, request, spreading
 
     if args:
         raise CommandError("-a is for one spider. Write a Crawl with `project` and `spider.args` for that.")
@@ -101,7 +101,7 @@ def deploy(
         raise CommandError("--dry-run and --upload go neither together, nor with --diff or --prune.")
     if schedule is not None and not schedule.strip():
         raise CommandError("--schedule is empty. To take the schedule away, give --reset.")
-    root = packaging.project_root()
+    root = layout.project_root()
     asked = request.Request(
         root,
         project_spec.name_for(root, name),
@@ -109,9 +109,9 @@ def deploy(
         choices.Choices(
             schedule=schedule and " ".join(schedule.split()),
             spread=None if spread is None else spreading.minutes_in(spread),
-            include=tuple(packaging.path_from_root(root, path).as_posix() for path in include or ()),
-            exclude=tuple(map(packaging.pattern_from_root, exclude or ())),
-            requirements=packaging.path_from_root(root, requirements).as_posix() if requirements else None,
+            include=tuple(layout.path_from_root(root, path).as_posix() for path in include or ()),
+            exclude=tuple(map(layout.pattern_from_root, exclude or ())),
+            requirements=layout.path_from_root(root, requirements).as_posix() if requirements else None,
             platforms=tuple(platform or ()),
             variables={one: os.environ[one] for one in choices.VARIABLES if os.environ.get(one)},
         ),

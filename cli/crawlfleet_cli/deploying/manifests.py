@@ -16,7 +16,7 @@ from crawlfleet_worker.runtime.errors import FatalError
 
 from ..errors import CommandError
 from ..terminal import note
-from . import crawl_names, packaging
+from . import crawl_names, layout, packaging
 from .archives import size_of, zipped
 
 MAX_ZIP_BYTES = 1_000_000  # A ConfigMap holds 1 MiB.
@@ -80,8 +80,8 @@ def setting_value(text: str) -> Any:
 
 def _code(spider: str, include: list[Path], exclude: list[str]) -> bytes:
     """The same files give the same bytes, so a deploy with no change is no edit."""
-    root = packaging.project_root()
-    module, exclude = _module_of(spider, root), list(map(packaging.pattern_from_root, exclude))
+    root = layout.project_root()
+    module, exclude = _module_of(spider, root), list(map(layout.pattern_from_root, exclude))
     for with_data in (True, False):  # What the code names may be a large file that it writes.
         chosen = packaging.packages_of(root, include, exclude, module, with_data=with_data)
         size = sum(map(size_of, chosen.files.values()))

@@ -1,9 +1,7 @@
 """Chooses the files of a Scrapy project that its workers get."""
 
-import configparser
 import io
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,16 +9,15 @@ from enum import Enum
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
-from scrapy.utils.conf import closest_scrapy_cfg
 
 from ..errors import CommandError
 from .archives import content_of, size_of
+from .layout import CONFIG, config_in, folders_of_repository, path_from_root, settings_module
 from .mentions import Mentions
 from .secrets import is_secret, variables_in
 
 MAX_BYTES, MAX_FILES = 500_000_000, 50_000
 
-_CONFIG = "scrapy.cfg"
 _GENERATED = GitIgnoreSpec.from_lines(
     [".git", "__pycache__/", "*.py[co]", "*.egg-info/", "node_modules/", ".scrapy/", ".DS_Store"]
 )
@@ -50,43 +47,8 @@ class Project:
     idle_excludes: list[str]  # The patterns that left nothing out.
 
 
-def project_root() -> Path:
-    if not (config := closest_scrapy_cfg()):
-        raise CommandError("this folder is in no Scrapy project: there is no scrapy.cfg here or above.")
-    return Path(config).parent
-
-
-def settings_module(root: Path) -> str | None:
-    """The one that Scrapy would take in this shell."""
-    default = (config := _config_in(root)).get("settings", "default", fallback=None)
-    return os.environ.get("SCRAPY_SETTINGS_MODULE") or config.get(
-        "settings", os.environ.get("SCRAPY_PROJECT", "default"), fallback=default
-    )
-
-
-def path_from_root(root: Path, given: Path) -> Path:
-    """`given` starts at the current folder. A link inside the project keeps its own name."""
-    path = Path(os.path.normpath(given.absolute()))
-    return Path(os.path.relpath(path if path.is_relative_to(root) else path.resolve(), root))
-
-
-def pattern_from_root(given: str) -> str:
-    """.gitignore knows no `./` or `../`. They start at the current folder, as in a shell."""
-    if not (parts := re.fullmatch(r"(!?)((?:\.\.?/)+)(.*)", given)):
-        return given
-    folder = path_from_root(project_root(), Path(parts[2])).parts
-    start = "".join(re.sub(r"[][*?\\]", r"\\\g<0>", name) + "/" for name in folder)
-    return f"{parts[1]}/{start}{parts[3] or '*'}"
-
-
 def idle_exclude_note(pattern: str) -> str:
     return f"--exclude {pattern} matches no file that would be shipped."
-
-
-def folders_of_repository(root: Path) -> list[Path]:
-    """From the project's root up to that of its git repository, if it is in one."""
-    folders = [root, *root.parents]
-    return folders[: next((at for at, one in enumerate(folders) if (one / ".git").exists()), 0) + 1]
 
 
 def whole_project(root: Path, include: Sequence[Path] = (), exclude: Sequence[str] = ()) -> Project:
@@ -273,7 +235,7 @@ class _Selection:
 
     def _add_config(self) -> None:
         """A worker lacks this shell's variables, so scrapy.cfg carries the choice of settings."""
-        config, chosen, is_changed = _config_in(self._root), settings_module(self._root), False
+        config, chosen, is_changed = config_in(self._root), settings_module(self._root), False
         default = config.get("settings", "default", fallback=None)
         if chosen and chosen != default:
             config.read_dict({"settings": {"default": chosen}})
@@ -283,8 +245,8 @@ class _Selection:
             if section.startswith("deploy") and {"username", "password"} & config[section].keys():
                 is_changed = config.remove_section(section)
         config.write(text := io.StringIO())
-        self._add(_CONFIG, text.getvalue().encode() if is_changed else self._root / _CONFIG)
-        self.mentions.add_import(chosen or "", _CONFIG)
+        self._add(CONFIG, text.getvalue().encode() if is_changed else self._root / CONFIG)
+        self.mentions.add_import(chosen or "", CONFIG)
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self._root).as_posix()
@@ -297,16 +259,6 @@ class _Selection:
     def _is_in_tests(self, path: Path) -> bool:
         """Such a folder is walked only if the code needs it, and then it is wanted whole."""
         return path.parent != self._root and _NOT_FOR_WORKERS.match_file(f"{self._name(path.parent)}/")
-
-
-def _config_in(root: Path) -> configparser.ConfigParser:
-    config = configparser.ConfigParser(interpolation=None)
-    try:
-        config.read_string((root / _CONFIG).read_text(errors="replace"), _CONFIG)
-    except configparser.Error as error:
-        line = getattr(error, "lineno", None)  # Its own message would quote the line.
-        raise CommandError(f"{_CONFIG} cannot be read{f' at line {line}' if line else ''}.") from None
-    return config
 
 
 def _gitignore_in(folder: Path) -> _Ignores:

@@ -10,7 +10,7 @@ from crawlfleet_operator.crawl import GROUP, VERSION, Object
 from crawlfleet_operator.project import PROJECT_KIND
 
 from ..errors import CommandError
-from . import packaging
+from . import layout
 from .choices import ANNOTATION, Choices
 from .crawl_names import plain_name
 from .manifests import setting_value
@@ -30,9 +30,7 @@ _FLAGS = {
 
 def name_for(root: Path, given: str | None) -> str:
     """By default that of the settings' package, which is the same in every checkout."""
-    package = (
-        (packaging.settings_module(root) or "").rpartition(".")[0].removeprefix("src.").partition(".")[0]
-    )
+    package = (layout.settings_module(root) or "").rpartition(".")[0].removeprefix("src.").partition(".")[0]
     name = plain_name(package or root.name) if given is None else given
     if not re.fullmatch(r"[a-z]([a-z0-9-]{0,61}[a-z0-9])?", name):
         raise CommandError(

@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 
 from ..errors import CommandError
 from . import uv_tool
-from .packaging import folders_of_repository
+from .layout import folders_of_repository
 from .secrets import masked
 
 # `pip freeze` lists these, and no worker has a use for them.

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import yaml
 
 from crawlfleet_operator.crawl import Object
@@ -62,3 +63,21 @@ def _as_json(documents: list[Any]) -> Any:
     if next(tokens, None):
         raise CommandError("it holds over a million values, the limit.")
     return json.loads(text)
+
+
+def without_nulls(value: Any) -> Any:
+    """The API server drops them, but for those in `settings`, where one turns a component off."""
+    if isinstance(value, list):
+        return list(map(without_nulls, value))
+    if not isinstance(value, dict):
+        return value
+    given = {key: one for key, one in value.items() if one is not None}
+    return {key: one if key == "settings" else without_nulls(one) for key, one in given.items()}
+
+
+def convert(value: Any, kind: Any, place: str) -> Any:
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        cause, _, path = str(error).partition(" - at `$")
+        raise CommandError(f"{place}{path.rstrip('`')}: {cause}.") from None

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from crawlfleet_cli.deploying import packaging
+from crawlfleet_cli.deploying import layout, packaging
 from crawlfleet_cli.errors import CommandError
 from crawlfleet_store.store import open_store
 from kit.fleets import write_files
@@ -72,7 +72,7 @@ def test_ignored_neighbours_and_the_variables_of_env_are_named(root):
 def test_an_exclude_may_start_at_the_current_folder(root, monkeypatch):
     write_files(root, dict.fromkeys(["a.csv", "b.csv", "[d]/a.csv", "[d]/b.csv"], ""))
     monkeypatch.chdir(root / "[d]")
-    patterns = [packaging.pattern_from_root(one) for one in ("./a.csv", "../b.csv", "typo.csv")]
+    patterns = [layout.pattern_from_root(one) for one in ("./a.csv", "../b.csv", "typo.csv")]
 
     project = packaging.whole_project(root, exclude=patterns)
 
