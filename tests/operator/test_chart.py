@@ -46,12 +46,21 @@ def test_the_charts_crds_are_copies_of_the_crds():
         ("podDefaults.all.tolerations[0].operater=Exists", "operater"),
         ("podDefaults.redis.resources.limits.memory=2Gi", "redis.memory sets that"),
         ("podDefaults.store.resources.requests.memory=2Gi", "store.memory sets that"),
+        ("podDefaults.workers.resources.limits.memory=512m", "thousandth of a byte"),
+        ("store.allowedHosts={minio:9000}", "no port or scheme, and not minio:9000"),
         ("podDefaults.all.env[0].name=TZ", "Use podDefaults.workers.env"),
     ],
 )
 def test_a_wrong_value_is_refused_with_the_cause(value, cause):
     with pytest.raises(CommandFailed, match=cause):
         rendered(value)
+
+
+def test_a_redis_host_with_a_port_is_taken_with_a_warning():
+    hosts = "redis.allowedHosts={cache:6379,*.example,fd00::1,redis://cache}"
+    said = run(tools.path_of("helm"), "install", "fleet", CHART, "--dry-run=client", f"--set={hosts}")
+
+    assert "These entries match nothing: cache:6379 redis://cache" in said
 
 
 def test_the_operator_is_pulled_by_digest_from_a_mirror_with_every_secret():

@@ -18,3 +18,8 @@ app.kubernetes.io/component: operator
 {{- define "crawlfleet.tag" -}}
 {{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
+
+{{- /* The entries of a list of hosts that have a port or a scheme, and so match no host. */}}
+{{- define "crawlfleet.notHosts" -}}
+{{- range . }}{{ if regexMatch "^[^:]*:[0-9]+$|://" . }} {{ . }}{{ end }}{{ end }}
+{{- end }}

@@ -9,12 +9,13 @@ from msgspec.structs import replace
 from crawlfleet_frontier.state import Outcome
 from crawlfleet_frontier.waits import HOST_BACKOFF
 
-from .. import redis_volume, scaling
+from .. import scaling
 from ..crawl import Spec
 from ..observed import Observed, StoreTask
 from ..resource import Crawl
 from ..status import STORE_STARTING, Status, Trouble
 from . import (
+    advice,
     causes,
     deadline,
     events,
@@ -83,26 +84,15 @@ def decide(crawl: Crawl, observed: Observed, surplus_since: float | None, now: d
         redis_repair=observed.own_redis.repair or status.redis_repair,
         pinned=pinning.pinned(crawl, before if before.has_ended else status, observed),
     )
-    status = outdated.with_digests(spec, pinning.with_code_version(status), observed)
+    status = pinning.with_code_version(status)
 
     scale, limited_by = _scale(spec, status, observed, surplus_since, now)
     workers = min(observed.pods.running, scale.workers)
     status = replace(status, workers=workers, desired_workers=scale.workers, limited_by=limited_by)
     status = _explained(spec, status, observed, timetable.trouble, now)
     noted += events.of_change(before, status)
-    noted += _of_small_volume(crawl, status, observed)
+    noted += advice.of_spec(crawl, status, observed)
     return Plan(status, noted, scale.surplus_since, ending, store_tasks.owed(crawl, status, observed))
-
-
-def _of_small_volume(crawl: Crawl, status: Status, observed: Observed) -> list[Event]:
-    """It is told when a run begins and after an edit. Release 0.1.0 took any size, so none is refused."""
-    before = crawl.status
-    is_due = (status.start_time, status.observed_generation) != (
-        before.start_time,
-        before.observed_generation,
-    )
-    shortage = is_due and status.start_time and redis_volume.shortage(crawl.spec.redis, observed.own_redis)
-    return [Event("RedisVolumeSmall", shortage, is_warning=True)] if shortage else []
 
 
 def _is_requested(spec: Spec, status: Status, observed: Observed) -> bool:
@@ -152,5 +142,5 @@ def _explained(
             cause, status = Trouble(wait.reason, wait.message), replace(status, waiting_since=wait.since)
         reason, message = cause or ("", "")
         status = replace(status, reason=reason, message=message[:_LONGEST_MESSAGE])
-    unrun = outdated.notice(spec, status, observed)
+    status, unrun = outdated.checked(spec, status, observed)
     return replace(status, conditions=conditions(status, stall, observed, deferred, now, unrun))

@@ -10,32 +10,35 @@ from ..observed import Observed
 from ..status import Status, Trouble
 
 
-def with_digests(spec: Spec, status: Status, observed: Observed) -> Status:
-    """A run takes new settings until it ends, and start URLs until it has read them. Its code is pinned."""
+def checked(spec: Spec, status: Status, observed: Observed) -> tuple[Status, Trouble | None]:
+    """The status with what its run has taken of the spec, and the edit that the run lacks."""
     if not status.run:
-        return status
+        return status, None
     wanted = _digests(spec, observed.code)
+    taken = _taken(spec, status, observed, wanted)
+    edited = [name for name, new in wanted.items() if taken.get(name, new) != new]
+    return replace(status, spec_digests=taken), _notice(spec, status.run, edited) if edited else None
+
+
+def _taken(spec: Spec, status: Status, observed: Observed, wanted: dict[str, str]) -> dict[str, str]:
+    """A run takes new settings until it ends, and start URLs until it has read them. Its code is pinned."""
     held = wanted | status.spec_digests  # What is not on record, as after an upgrade, counts as taken.
     if status.has_ended:
-        return replace(status, spec_digests=held)
+        return held
     has_begun = (
         status.pages or status.queued or status.in_flight or (observed.state and observed.state.seeded)
     )
     if not (has_begun and (pinned := status.pinned)):
-        return replace(status, spec_digests=wanted)
-    taken = _digests(replace(spec, rules=pinned.rules, spider=pinned.spider), pinned.code)
-    return replace(status, spec_digests=taken | {"startUrls": held["startUrls"]})
+        return wanted
+    as_pinned = _digests(replace(spec, rules=pinned.rules, spider=pinned.spider), pinned.code)
+    return as_pinned | {"startUrls": held["startUrls"]}
 
 
-def notice(spec: Spec, status: Status, observed: Observed) -> Trouble | None:
-    held = status.spec_digests
-    edited = [name for name, new in _digests(spec, observed.code).items() if held.get(name, new) != new]
-    if not edited:
-        return None
+def _notice(spec: Spec, run: int, edited: list[str]) -> Trouble:
     when = "at the schedule's next time, or " if spec.schedule else ""
     return Trouble(
         "SpecNotRun",
-        f"Run {status.run} does not have the edit to {' and '.join(edited)}. "
+        f"Run {run} does not have the edit to {' and '.join(edited)}. "
         f"A run that has it starts {when}when you raise spec.run or use `crawlfleet rerun`.",
     )
 
