@@ -91,6 +91,16 @@ class Commands(_Part):
     paused: bool = False
 
 
+def with_commands(spec: Object) -> Object:
+    """A spec as the API server returns it, with what `commands` asks for in `run` and `suspend`."""
+    asked = spec.get("commands") or {}
+    return spec | {
+        "run": spec.get("run", 0) + asked.get("reruns", 0),
+        "suspend": spec.get("suspend", False) or asked.get("paused", False),
+        "commands": None,
+    }
+
+
 class Spec(_Part):
     project: str | None = None
     priority: int = 0

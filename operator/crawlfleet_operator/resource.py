@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from .crawl import Object, Spec
+from .crawl import Object, Spec, with_commands
 from .project import Defaults, ProjectSpec, merged
 from .status import ProjectStatus, Status
 
@@ -41,8 +41,10 @@ class Project(Struct, frozen=True):
 
 def read_crawl(body: Object) -> Crawl:
     """Its spec includes what it has taken from its project, and what commands have asked for."""
-    crawl = msgspec.convert(body, Crawl)
-    spec = merged(body["spec"], crawl.status.inherited or Defaults()) if crawl.spec.project else crawl.spec
-    if asked := spec.commands:
-        spec = replace(spec, run=spec.run + asked.reruns, suspend=spec.suspend or asked.paused, commands=None)
-    return replace(crawl, spec=spec)
+    own = with_commands(body["spec"])
+    crawl = msgspec.convert(body | {"spec": own}, Crawl)
+    return (
+        replace(crawl, spec=merged(own, crawl.status.inherited or Defaults()))
+        if crawl.spec.project
+        else crawl
+    )

@@ -27,6 +27,14 @@ class Trouble(NamedTuple):
     message: str
 
 
+def condition_of(subject: Object, kind: str, status: str) -> Trouble | None:
+    """The cause of a condition that has that status, in any object as the API server returns it."""
+    for one in subject.get("status", {}).get("conditions", []):
+        if (one["type"], one["status"]) == (kind, status):
+            return Trouble(one.get("reason", kind), one.get("message", ""))
+    return None
+
+
 class Condition(Struct, rename="camel", frozen=True):
     type: str
     status: Literal["True", "False"]

@@ -7,7 +7,7 @@ from crawlfleet import NotFound
 from crawlfleet._targets.namespace import Namespace
 from crawlfleet_operator.crawl import Object
 from crawlfleet_operator.project import PROJECT_PLURAL
-from crawlfleet_operator.status import STORE_STARTING
+from crawlfleet_operator.status import STORE_STARTING, condition_of
 from crawlfleet_store.errors import Unavailable
 
 from ..errors import CommandError
@@ -56,18 +56,18 @@ class DeployedProject:
         while True:
             body = self.body or {}
             status, waited = body.get("status", {}), time.monotonic() - started
-            found = next((one for one in status.get("conditions", []) if one["type"] == condition), None)
-            if not found or status["observedGeneration"] < body["metadata"]["generation"]:
+            holds, fault = (condition_of(body, condition, one) for one in ("True", "False"))
+            if not (holds or fault) or status["observedGeneration"] < body["metadata"]["generation"]:
                 if waited > _ANSWER_SECONDS:
                     raise CommandError(
                         f"the operator has not answered project {self.name} in {_ANSWER_SECONDS} s. "
                         "See that it runs and watches this namespace, and then try again."
                     )
-            elif found["status"] == "True":
+            elif not fault:
                 return
-            elif found["reason"] not in _PASSING or waited > _STORE_SECONDS:
-                raise CommandError(f"project {self.name} is not ready: {found['message']}")
-            elif found["message"] != told:
-                note(f"Waiting: {(told := found['message'])}")
+            elif fault.reason not in _PASSING or waited > _STORE_SECONDS:
+                raise CommandError(f"project {self.name} is not ready: {fault.message}")
+            elif fault.message != told:
+                note(f"Waiting: {(told := fault.message)}")
             time.sleep(_POLL_SECONDS)
             self.body = self._cluster.get(PROJECT_PLURAL, self.name)

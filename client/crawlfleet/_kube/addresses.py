@@ -6,6 +6,7 @@ from ipaddress import ip_address
 from typing import NamedTuple
 
 from crawlfleet_operator.crawl import Object
+from crawlfleet_operator.status import condition_of
 
 from .._errors import Error, Forbidden, NotFound
 from .api import Cluster
@@ -51,8 +52,7 @@ def peer(cluster: Cluster, namespace: str, host: str, port: int) -> PodPort | No
 
 
 def _is_ready(pod: Object) -> bool:
-    holding = (one["type"] for one in pod["status"].get("conditions", []) if one["status"] == "True")
-    return "Ready" in holding and "deletionTimestamp" not in pod["metadata"]
+    return bool(condition_of(pod, "Ready", "True")) and "deletionTimestamp" not in pod["metadata"]
 
 
 def _is_ip(host: str) -> bool:

@@ -11,6 +11,7 @@ from crawlfleet_frontier import server
 from crawlfleet_frontier.errors import Unreachable
 from crawlfleet_operator import names
 from crawlfleet_operator.crawl import Object
+from crawlfleet_operator.status import condition_of
 
 from .._errors import Error, Forbidden, OutOfReach
 from .addresses import PodPort, peer, pod_behind
@@ -50,8 +51,7 @@ def connect(cluster: Cluster, crawl: Object) -> server.Client:
     try:
         return _forwarded(cluster, url, find) if first else server.connect(url)
     except Unreachable as error:
-        conditions = crawl.get("status", {}).get("conditions", [])
-        if not any((one["type"], one["status"]) == ("RedisReachable", "True") for one in conditions):
+        if not condition_of(crawl, "RedisReachable", "True"):
             raise
         raise OutOfReach(
             f"the operator reaches the Redis of {name} at {address[0]}, but this machine does not "

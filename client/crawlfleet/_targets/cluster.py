@@ -14,6 +14,7 @@ from crawlfleet_frontier.run import Run
 from crawlfleet_frontier.summary import Summary
 from crawlfleet_operator.crawl import PLURAL, Object
 from crawlfleet_operator.names import STORE_URL
+from crawlfleet_operator.status import condition_of
 from crawlfleet_store.store import Store
 
 from .._errors import Error, Forbidden, NoSuchRun, NotFound, OutOfReach, Unavailable
@@ -30,7 +31,6 @@ from .base import Action, Target
 from .resource import CrawlResource
 from .statuses import (
     RequestedRun,
-    failing,
     info_of,
     is_at_rest,
     is_paused,
@@ -149,7 +149,8 @@ class ClusterTarget(Target):
 
     def stopped(self, run: Run) -> None:
         state = run.snapshot().state
-        if state.outcome and not state.forced and state.awaits_seal and "StoreReady" in failing(self._status):
+        awaits_seal = state.outcome and not state.forced and state.awaits_seal
+        if awaits_seal and condition_of(self._crawl.body, "StoreReady", "False"):
             self._notify("Its store is away, so the operator ends it as Failed, and seals it later")
             requests.ask_for_end(self._crawl, run.number)
         else:

@@ -7,12 +7,12 @@ from uuid import uuid4
 
 from crawlfleet_frontier.ending import PATIENCE_SECONDS
 from crawlfleet_operator.names import STOP_ANNOTATION, WAKE_ANNOTATION, WAKE_REDIS_ANNOTATION
+from crawlfleet_operator.status import condition_of
 
 from .._errors import Error, Forbidden, Unavailable
 from .._records import ENDED
 from .._wording import Notify
 from .resource import CrawlResource
-from .statuses import failing
 
 _NO_REDIS = "its Redis cannot be reached"
 _QUEUED = "it was waiting for its turn"
@@ -69,8 +69,8 @@ def _obstacle(crawl: CrawlResource, number: int, seconds: float) -> str | None:
         if not number or status["run"] != number or status["phase"] in ENDED:
             return None
         is_queued = status["phase"] == "Queued" or status.get("redisAsleep")
-        awaits_store = "StoreReady" in failing(status) and not status.get("startTime")
-        if not is_queued and not awaits_store and "RedisReachable" not in failing(status):
+        awaits_store = condition_of(crawl.body, "StoreReady", "False") and not status.get("startTime")
+        if not is_queued and not awaits_store and not condition_of(crawl.body, "RedisReachable", "False"):
             return None
         if time.monotonic() >= deadline:
             return _QUEUED if is_queued else "its store is not ready" if awaits_store else _NO_REDIS

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 
-from crawlfleet_operator.crawl import Object
+from crawlfleet_operator.crawl import Object, with_commands
+from crawlfleet_operator.status import Trouble, condition_of
 
 from .._errors import Error
 from .._records import ENDED, CrawlSummary, Overview, ProjectOverview, RunInfo
@@ -23,18 +24,9 @@ def shown_phase(crawl: Object) -> str:
     return "Stalled" if phase_of(crawl) == "Running" and _stall_of(crawl) else phase_of(crawl)
 
 
-def _stall_of(crawl: Object) -> str | None:
-    if absence := answers.absence(crawl):
-        return ": ".join(absence)
-    if phase_of(crawl) not in ENDED:
-        for one in crawl.get("status", {}).get("conditions", []):
-            if (one["type"], one["status"]) == ("Stalled", "True"):
-                return f"{one['reason']}: {one['message']}"
-    return None
-
-
-def failing(status: Object) -> set[str]:
-    return {one["type"] for one in status.get("conditions", []) if one["status"] == "False"}
+def _stall_of(crawl: Object) -> Trouble | None:
+    stall = None if phase_of(crawl) in ENDED else condition_of(crawl, "Stalled", "True")
+    return answers.absence(crawl) or stall
 
 
 def is_at_rest(status: Object) -> bool:
@@ -43,7 +35,7 @@ def is_at_rest(status: Object) -> bool:
 
 
 def is_paused(crawl: Object) -> bool:
-    return bool(crawl["spec"].get("suspend") or crawl["spec"].get("commands", {}).get("paused"))
+    return bool(with_commands(crawl["spec"])["suspend"])
 
 
 def summary_of(crawl: Object) -> CrawlSummary:
@@ -57,7 +49,7 @@ def summary_of(crawl: Object) -> CrawlSummary:
         last_outcome=status["runs"][-1]["phase"] if status.get("runs") else None,
         next_run_at=_time(status.get("nextScheduleTime")),
         project=crawl["spec"].get("project"),
-        stalled_by=_stall_of(crawl),
+        stalled_by=": ".join(stall) if (stall := _stall_of(crawl)) else None,
     )
 
 
@@ -65,8 +57,7 @@ def overview_of(crawl: Object) -> Overview:
     status = crawl.get("status", {})
     latest = info_of({"run": 0} | status | {"phase": shown_phase(crawl)})
     if stall := _stall_of(crawl):
-        reason, _, message = stall.partition(": ")
-        latest = replace(latest, phase="Stalled", reason=reason, message=message)
+        latest = replace(latest, phase="Stalled", reason=stall.reason, message=stall.message)
     return Overview(
         crawl["metadata"]["name"],
         latest,
@@ -79,7 +70,7 @@ def overview_of(crawl: Object) -> Overview:
 
 def project_of(project: Object) -> ProjectOverview:
     status = project.get("status", {})
-    fault = (status.get("reason", ""), status.get("message", "")) if "Ready" in failing(status) else ()
+    fault = condition_of(project, "Ready", "False") or ()
     cap = project["spec"].get("maxConcurrentRuns")
     return ProjectOverview(project["metadata"]["name"], status.get("codeVersion"), cap, *fault)
 
@@ -136,8 +127,7 @@ class RequestedRun:
 
 
 def _requests(crawl: Object) -> int:
-    """As the operator counts them."""
-    return int(crawl["spec"].get("run", 0) + crawl["spec"].get("commands", {}).get("reruns", 0))
+    return int(with_commands(crawl["spec"])["run"])
 
 
 def _time(text: str | None) -> datetime | None:

@@ -7,7 +7,7 @@ from .. import names
 from ..crawl import Object
 from ..kube.cache import LabelledCache, ObjectCache
 from ..observed import Pods
-from ..status import WAITING_FOR_NODE, Trouble
+from ..status import WAITING_FOR_NODE, Trouble, condition_of
 
 _OUR_CONTAINERS = ("worker", "redis", "store")
 _STARTING = ("ContainerCreating", "PodInitializing", "CrashLoopBackOff")
@@ -48,7 +48,7 @@ async def observe(cache: ObjectCache, crawl: str, now: datetime) -> Pods:
         lost=tuple(pod["metadata"]["name"] for pod in every_worker if _is_wanted(pod) and _is_cut_off(pod)),
         unschedulable=next((one for one in troubles if one.reason in no_node), None),
         worker_trouble=next((one for one in troubles if one.reason not in no_node), None)
-        or _from_condition(deployment or {}, "ReplicaFailure", "True")
+        or condition_of(deployment or {}, "ReplicaFailure", "True")
         or await _from_events(cache, _pending(workers), now),
         redis_trouble=await of_stateful_set(cache, names.redis(crawl), redis, now),
     )
@@ -84,7 +84,7 @@ def of_pod(pod: Object, now: datetime) -> Trouble | None:
         last_line = _PASSWORD_IN_URL.sub(r"\1***@", ended.get("message", "").strip().rpartition("\n")[2])
         message = f"The {container['name']} container keeps ending with exit code {ended['exitCode']}."
         return Trouble("CrashLoopBackOff", f"{message} {last_line}".strip())
-    unplaced = _from_condition(pod, "PodScheduled", "False")
+    unplaced = condition_of(pod, "PodScheduled", "False")
     return _as_wait(unplaced, pod, now) if unplaced and _has_waited(pod, now) else None
 
 
@@ -139,13 +139,6 @@ def _node_lost(pod: Object) -> Trouble:
     )
 
 
-def _from_condition(subject: Object, kind: str, status: str) -> Trouble | None:
-    for condition in subject.get("status", {}).get("conditions", []):
-        if (condition["type"], condition["status"]) == (kind, status):
-            return Trouble(condition.get("reason", kind), condition.get("message", ""))
-    return None
-
-
 def _is_wanted(pod: Object) -> bool:
     """An evicted pod has been replaced, but stays until someone deletes it."""
     return "deletionTimestamp" not in pod["metadata"] and not _has_ended(pod)
@@ -160,13 +153,9 @@ def _is_cut_off(pod: Object) -> bool:
 
     A kubelet always gives a reason when it does so.
     """
-    unready = (
-        one
-        for one in pod["status"].get("conditions", [])
-        if (one["type"], one["status"]) == ("Ready", "False")
-    )
-    is_unexplained = any(one.get("reason", "NodeNotReady") == "NodeNotReady" for one in unready)
-    return is_unexplained and _from_condition(pod, "ContainersReady", "True") is not None
+    unready = condition_of(pod, "Ready", "False")
+    is_unexplained = unready is not None and unready.reason in ("Ready", "NodeNotReady")  # The first is none.
+    return is_unexplained and condition_of(pod, "ContainersReady", "True") is not None
 
 
 def _is_overdue(pod: Object, now: datetime) -> bool:

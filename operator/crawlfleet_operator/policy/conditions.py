@@ -3,6 +3,7 @@
 To kstatus, `Reconciling` is progress and `Stalled` is failure. Exactly one of them and `Ready` holds.
 """
 
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from ..observed import Observed
@@ -29,27 +30,32 @@ def conditions(
     is_reconciling = not (is_ready or is_stalled)
     facts = {
         "Ready": (is_ready, stall or usual),
-        "Reconciling": (is_reconciling, (stall or usual) if is_reconciling else _FINE),
+        "Reconciling": (is_reconciling, (stall or usual) if is_reconciling else None),
         "Finished": (status.has_ended, usual if status.has_ended else Trouble(phase, "")),
         "Complete": (phase == "Succeeded", Trouble(phase, "")),
-        "Failed": (has_failed, usual if has_failed else _FINE),
-        "Stalled": (is_stalled, (stall or usual) if is_stalled else _FINE),
+        "Failed": (has_failed, usual if has_failed else None),
+        "Stalled": (is_stalled, (stall or usual) if is_stalled else None),
         "Suspended": (phase == "Suspended", Trouble(phase, "")),
-        "RedisReachable": (unreadable is None, unreadable or (_ASLEEP if status.redis_asleep else _FINE)),
-        "EditDeferred": (deferred is not None, deferred or _FINE),
-        "Outdated": (unrun is not None, unrun or _FINE),
+        "RedisReachable": (unreadable is None, unreadable or (_ASLEEP if status.redis_asleep else None)),
+        "EditDeferred": (deferred is not None, deferred),
+        "Outdated": (unrun is not None, unrun),
     }
     if status.store:
-        facts["StoreReady"] = observed.store_fault is None, observed.store_fault or _FINE
-    since = {(old.type, old.status == "True"): old.last_transition_time for old in status.conditions}
+        facts["StoreReady"] = observed.store_fault is None, observed.store_fault
+    return from_facts(facts, status.conditions, status.observed_generation, now)
+
+
+def from_facts(
+    facts: Mapping[str, tuple[bool, Trouble | None]],
+    before: tuple[Condition, ...],
+    generation: int,
+    now: datetime,
+) -> tuple[Condition, ...]:
+    """`facts` says of each type whether it holds, and why. One that has not changed keeps its time."""
+    since = {(old.type, old.status == "True"): old.last_transition_time for old in before}
     return tuple(
         Condition(
-            kind,
-            "True" if holds else "False",
-            cause.reason,
-            cause.message,
-            since.get((kind, holds), now),
-            status.observed_generation,
+            kind, "True" if holds else "False", *(cause or _FINE), since.get((kind, holds), now), generation
         )
         for kind, (holds, cause) in facts.items()
     )

@@ -4,18 +4,9 @@ from collections.abc import Collection
 from datetime import datetime
 
 from ..resource import Project
-from ..status import (
-    KEPT_VERSIONS,
-    STORE_STARTING,
-    WAITING_FOR_NODE,
-    Condition,
-    ProjectStatus,
-    Trouble,
-    Version,
-)
+from ..status import KEPT_VERSIONS, STORE_STARTING, WAITING_FOR_NODE, ProjectStatus, Trouble, Version
+from .conditions import from_facts
 from .run_queue import Ticket
-
-_FINE = Trouble("AsExpected", "")
 
 
 def of(
@@ -30,7 +21,6 @@ def of(
     if code and code.version and not code_fault and not (versions and versions[-1].code == code):
         earlier = (one for one in versions if one.code != code)
         versions = (*earlier, Version(code.version, code, now))[-KEPT_VERSIONS:]
-    since = {(old.type, old.status == "True"): old.last_transition_time for old in before.conditions}
     progress = fault if fault and fault.reason in (STORE_STARTING, WAITING_FOR_NODE) else None
     stall = None if progress else fault
     facts = {
@@ -39,12 +29,6 @@ def of(
         "Stalled": (bool(stall), stall),
         "StoreReady": (not store_fault, store_fault),
     }
-    conditions = tuple(
-        Condition(
-            kind, "True" if holds else "False", *(why or _FINE), since.get((kind, holds), now), generation
-        )
-        for kind, (holds, why) in facts.items()
-    )
     return ProjectStatus(
         observed_generation=generation,
         reason=fault.reason if fault else "",
@@ -55,5 +39,5 @@ def of(
         failed=sum(one.has_failed for one in tickets),
         code_version=code.version if code else None,
         versions=versions,
-        conditions=conditions,
+        conditions=from_facts(facts, before.conditions, generation, now),
     )
