@@ -6,11 +6,12 @@ It rests on Python's audit events, so it guards against accidents. It cannot see
 import os
 import sys
 import traceback
+from pathlib import Path
 from types import FrameType
 from typing import Any
 from urllib.parse import urlsplit
 
-from crawlfleet_worker.bootstrap import blame
+from crawlfleet_worker.bootstrap import blame, project
 
 from .current import refuse, sandbox
 
@@ -35,7 +36,7 @@ _handlers: list[str] = []
 
 def enter() -> None:
     os.chdir(sandbox().cwd)
-    sys.path.insert(0, sandbox().project)  # The project may also be installed.
+    project.add_to_path(Path(sandbox().project))  # The project may also be installed.
     if not sandbox().permissions.allows_writes:
         sys.addaudithook(_audit)
 

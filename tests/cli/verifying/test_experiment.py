@@ -211,6 +211,19 @@ def test_the_page_limit_and_a_feed_in_batches_cause_no_difference(tmp_path, serv
     assert (result.returncode, list(site.paths.values())) == (0, [1] * 12), result.stdout + result.stderr
 
 
+def test_a_project_whose_package_is_in_src_is_verified_and_run(tmp_path, serve):
+    write_project(tmp_path)
+    (tmp_path / "src").mkdir()
+    (tmp_path / "shop").rename(tmp_path / "src/shop")
+    url = f"url={serve(tree(3)).url('/0')}"
+
+    verified = crawlfleet_in(tmp_path, "verify", "tree", "-a", url)
+    ran = crawlfleet_in(tmp_path, "run", "tree", "-a", url, "-w", 1)
+
+    assert verified.returncode == 0, verified.stdout + verified.stderr
+    assert (ran.returncode, len(ran.stdout.splitlines())) == (0, 3), ran.stderr
+
+
 def test_a_token_that_other_workers_lack_differs_though_the_recording_answers(tmp_path, serve):
     write_project(tmp_path)
     result = crawlfleet_in(tmp_path, "verify", "token", "-a", f"url={serve(tree(3)).url('/0')}")

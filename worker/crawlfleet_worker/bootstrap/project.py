@@ -10,6 +10,7 @@ from pathlib import Path
 from scrapy import Spider
 from scrapy.settings import Settings
 from scrapy.spiderloader import SpiderLoader
+from scrapy.utils.conf import closest_scrapy_cfg
 from scrapy.utils.misc import load_object
 from scrapy.utils.project import get_project_settings
 from scrapy.utils.spider import iter_spider_classes
@@ -25,6 +26,8 @@ _MAX_NAMES_SHOWN = 20
 def load_settings(choice: SpiderChoice) -> Settings:
     if choice.code:
         _enter(Path(choice.code).resolve())
+    elif config := closest_scrapy_cfg():  # Last, as Scrapy adds the root: an installed package wins.
+        sys.path.append(str(Path(config).with_name("src")))
     settings = get_project_settings()
     if choice.bundle:  # One broken spider is not to stop the project's others.
         tolerate_faults(settings)
