@@ -10,7 +10,7 @@ from typing import Annotated
 from uuid import uuid4
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from .compression import compress, decompress
 from .errors import Conflict, Damaged, Unsuitable
@@ -48,6 +48,7 @@ class Bundle(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     code: tuple[Part, ...]
     libraries: Libraries | None = None
+    spiders: tuple[str, ...] | UnsetType = UNSET  # A document that lacks them must keep its hash.
 
     @property
     def document(self) -> bytes:

@@ -36,10 +36,12 @@ def deploy(place: Namespace, request: Request, *, only_show: bool) -> None:
     if (bundle := project.code.get("bundle")) and store == project.store:
         deployed = bundling.libraries_in(_open_store(place, project, store), bundle)
     has_image = "image" in project.code | spec.get("code", {})
-    draft, spiders = project_code.prepare(
+    draft, found = project_code.prepare(
         request.root, choices, deployed, typed=request.choices, upgrade=request.upgrade, has_image=has_image
     )
+    spiders = found.names
     plan = project_crawls.plan(name, spiders, choices, place.cluster.get(PLURAL)["items"])
+    project_crawls.spare_left_out(plan, found.left_out, found.unread)
     if plan.deployed and set(plan.deployed).isdisjoint(spiders) and not (request.is_named or request.prune):
         raise CommandError(
             f"project {name} has other spiders ({some(plan.deployed, 3)}) and none of these, so it may be "
@@ -116,7 +118,7 @@ def _show_changes(
     for line in plan.notes:
         note(line)
     if plan.gone and not prune:
-        note(project_crawls.about_gone(plan.gone, choices))
+        note(project_crawls.about_gone(plan.gone))
     has_cap = "maxConcurrentRuns" in (project.body or {}).get("spec", {}) | spec
     if len(plan.added) > _MANY_RUNS and not has_cap and not choices.spread:
         note(f"All {len(plan.added):,} will run at once, each on two pods or more. --max-runs limits that.")

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from crawlfleet_store.bundles import Libraries
 
 from ..errors import CommandError
@@ -19,7 +21,7 @@ def prepare(
     typed: Choices,
     upgrade: bool,
     has_image: bool,
-) -> tuple[bundling.Draft, list[str]]:
+) -> tuple[bundling.Draft, spiders.Spiders]:
     """`typed` has the `choices` of this command line, without the remembered ones."""
     os.environ.update(choices.variables)
     project = packaging.whole_project(root, [root / path for path in choices.include], choices.exclude)
@@ -40,4 +42,5 @@ def prepare(
         )
     if not found.names:
         raise CommandError(f"the project in {root} has no spider. Check SPIDER_MODULES with `scrapy list`.")
-    return draft, found.names
+    draft.bundle = replace(draft.bundle, spiders=tuple(found.names))
+    return draft, found

@@ -67,17 +67,35 @@ def plan(project: str, spiders: Collection[str], choices: Choices, crawls: list[
     return found
 
 
-def about_gone(crawls: list[Object], choices: Choices) -> str:
-    """An excluded file may be one that cannot be imported, so its spiders' names are not known."""
-    fate = f"so their next runs would fail: {', '.join(names_of(crawls))}."
-    if not choices.exclude:
-        return f"These Crawls' spiders are gone, {fate} --prune deletes them, with their datasets."
-    excluded = " ".join(Choices(exclude=choices.exclude).words)
-    return (
-        f"These Crawls' spiders are gone or excluded, {fate} If {excluded} leaves one out, bring it back "
-        "with --reset and the options that you still want. Otherwise --prune deletes them, with their "
-        "datasets."
+def spare_left_out(plan: Plan, spiders: Collection[str], unread: list[str]) -> None:
+    """A spider whose file is left out is not gone. Any spider may be in a module that is `unread`."""
+    if not (spared := [crawl for crawl in plan.gone if unread or _spider_of(crawl) in spiders]):
+        return
+    plan.gone = [crawl for crawl in plan.gone if crawl not in spared]
+    where = (
+        f"may be in a left-out file that cannot be imported ({some(unread, 3)})" if unread else "are left out"
     )
+    plan.notes.append(
+        f"These Crawls' spiders {where}, so their next runs would fail: {', '.join(names_of(spared))}. "
+        "--prune keeps them. To ship an excluded file again, give --reset and the options that you still "
+        "want. To delete a Crawl with its datasets, use `kubectl delete crawl`."
+    )
+
+
+def about_gone(crawls: list[Object]) -> str:
+    return (
+        f"These Crawls' spiders are gone, so their next runs would fail: {', '.join(names_of(crawls))}. "
+        "--prune deletes them, with their datasets."
+    )
+
+
+def about_lacking(project: str, spiders: Collection[str], crawls: list[Object]) -> str | None:
+    """For a project that is given code with only these `spiders`. `crawls` is all that the namespace has."""
+    members = (one for one in crawls if one["spec"].get("project") == project and _spider_of(one))
+    sharing = (one for one in members if "configMap" not in one["spec"]["spider"])
+    if not (lacking := names_of([one for one in sharing if _spider_of(one) not in spiders])):
+        return None
+    return f"That version lacks the spiders of these Crawls, so their next runs would fail: {some(lacking)}."
 
 
 def about_own_code(crawl: Object) -> str | None:

@@ -40,5 +40,5 @@ def for_git(request: Request) -> tuple[bundling.Draft, list[Object]]:
         has_image="code" in request.spec,
     )
     spec = project_spec.joined(request.spec, {"code": {"bundle": draft.bundle.hash}})
-    crawls = project_crawls.plan(request.name, spiders, request.choices, []).added
+    crawls = project_crawls.plan(request.name, spiders.names, request.choices, []).added
     return draft, [project_spec.manifest(request.name, spec, request.choices), *crawls]

@@ -1,12 +1,13 @@
 """`crawlfleet rollback`: gives a project one of its earlier versions of the code."""
 
 from crawlfleet._targets.namespace import Namespace
-from crawlfleet_operator.crawl import Object
+from crawlfleet_operator.crawl import PLURAL, Object
 from crawlfleet_store.errors import Damaged
 
 from ..errors import CommandError
-from ..terminal import show
+from ..terminal import note, show
 from .deployed_project import DeployedProject
+from .project_crawls import about_lacking
 
 
 def roll_back(place: Namespace, name: str, version: str | None) -> None:
@@ -16,16 +17,22 @@ def roll_back(place: Namespace, name: str, version: str | None) -> None:
             f'namespace "{place.cluster.namespace}" has no project "{name}". See `kubectl get crawlprojects`.'
         )
     found = choose(name, project.body.get("status", {}).get("versions", []), project.code, version)
-    if bundle := found["code"].get("bundle"):
+    warning = None
+    if digest := found["code"].get("bundle"):
         bundles = place.access.store(project.store or {}).bundles
         try:
-            bundles.put(bundles.get(bundle), {})  # This finds a missing part, and keeps a sweep off the rest.
+            bundle = bundles.get(digest)
+            bundles.put(bundle, {})  # This finds a missing part, and keeps a sweep off the rest.
         except Damaged:
             raise CommandError(
                 f"the store of project {name} lacks version {found['version']}. Deploy that code again."
             ) from None
+        if bundle.spiders:
+            warning = about_lacking(name, bundle.spiders, place.cluster.get(PLURAL)["items"])
     project.set_code(found["code"])
     project.wait_until("Ready")
+    if warning:
+        note(warning)
     show(f"Project {name} has version {found['version']} again. Each Crawl takes it at its next run.")
 
 

@@ -27,6 +27,8 @@ class Spiders:
     names: list[str]  # Of those that can run.
     faults: list[str]  # While there is one, a spider that is not among the names may still exist.
     notes: list[str]
+    left_out: list[str]  # The names of those whose files are left out.
+    unread: list[str]  # The modules that are left out and cannot be imported. They may have any spider.
 
 
 def find(
@@ -44,7 +46,8 @@ def find(
     if report.fatal:
         raise CommandError(f"the project cannot be loaded: {_explained(report.fatal, advice)}")
 
-    relevant = (fault for fault in report.faults if not _is_left_out(fault.module, project))
+    unread = [fault.module for fault in report.faults if _is_left_out(fault.module, project)]
+    relevant = (fault for fault in report.faults if fault.module not in unread)
     faults = [f"{fault.module} cannot be imported: {_explained(fault, advice)}" for fault in relevant]
     used = [one for one in report.components if not all(_is_left_out(user, project) for user in one.users)]
     notes = _undeclared(project, report, used, shipped) if on_stock_image else []
@@ -56,19 +59,21 @@ def find(
             notes.append(f"{subject} needs {component.fault.missing}, which your image must have.")
         elif component.fault:
             faults.append(f"{subject} cannot be imported: {_explained(component.fault, advice)}")
-    by_name: dict[str, list[SpiderClass]] = defaultdict(list)
+    by_name, left_out = defaultdict[str, list[SpiderClass]](list), []
     for spider in report.spiders:
         if (file := Path(spider.file)).is_relative_to(project.root) and "site-packages" not in file.parts:
             spider.file = file.relative_to(project.root).as_posix()
             if spider.file not in project.files:
                 notes.append(f'The spider "{spider.name}" is left out, as its file {spider.file} is.')
+                left_out.append(spider.name)
                 continue
         by_name[spider.name].append(spider)
     for name, same in by_name.items():
         if len(same) > 1:
             places = " and ".join(f"{one.file}, line {one.line}" for one in same)
             faults.append(f'Several spiders are named "{name}": {places}. Give each a name of its own.')
-    return Spiders(sorted(name for name, same in by_name.items() if len(same) == 1), faults, notes)
+    names = sorted(name for name, same in by_name.items() if len(same) == 1)
+    return Spiders(names, faults, notes, left_out, unread)
 
 
 def _place_of(component: Component, project: Project) -> str:

@@ -11,7 +11,13 @@ from cronsim import CronSim
 
 from crawlfleet_cli.deploying import project_spec, rollback, spreading
 from crawlfleet_cli.deploying.choices import Choices
-from crawlfleet_cli.deploying.project_crawls import about_gone, about_own_code, names_of, plan
+from crawlfleet_cli.deploying.project_crawls import (
+    about_lacking,
+    about_own_code,
+    names_of,
+    plan,
+    spare_left_out,
+)
 from crawlfleet_cli.errors import CommandError
 from kit.fleets import write_files
 
@@ -114,12 +120,30 @@ def test_every_remembered_option_is_listed_and_no_value_of_a_setting():
     assert kept(again) == "--time-zone Europe/Berlin -s DOWNLOAD_DELAY=..."
 
 
-def test_a_spider_that_may_be_excluded_is_told_with_the_way_back():
-    crawls = plan("shop", ["toys"], NIGHTLY, []).added
+@pytest.mark.parametrize(
+    ("left_out", "unread", "gone", "words"),
+    [
+        (["toys"], [], ["old"], "are left out, so their next runs would fail: toys."),
+        ([], ["shop.broken"], [], "(shop.broken), so their next runs would fail: old, toys."),
+    ],
+)
+def test_the_crawl_of_a_spider_that_is_only_left_out_is_not_pruned(left_out, unread, gone, words):
+    found = plan("shop", ["books"], NIGHTLY, plan("shop", ["books", "old", "toys"], NIGHTLY, []).added)
 
-    assert "exclude" not in about_gone(crawls, NIGHTLY)
-    said = about_gone(crawls, Choices(exclude=("t*.py",)))
-    assert "would fail: toys. If --exclude 't*.py' leaves one out, bring it back with --reset" in said
+    spare_left_out(found, left_out, unread)
+
+    assert names_of(found.gone) == gone
+    assert words in found.notes[0]
+
+
+def test_the_crawls_whose_spiders_an_earlier_version_lacks_are_named():
+    crawls = (
+        plan("shop", ["apart", "books", "toys"], NIGHTLY, []).added + plan("mall", ["x"], NIGHTLY, []).added
+    )
+    crawls[0]["spec"]["spider"]["configMap"] = "own"
+
+    assert about_lacking("shop", ["books"], crawls).endswith("would fail: toys.")
+    assert about_lacking("shop", ["books", "toys"], crawls) is None
 
 
 def test_a_crawl_that_leaves_the_code_of_its_project_is_told_with_the_way_back():

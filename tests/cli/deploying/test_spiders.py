@@ -23,6 +23,7 @@ def test_each_spider_is_listed_or_its_fault_is_named(root, index):
         "b_exits": "import sys\nsys.exit('no token')",
         "c_lacks": spider("lacks", "import nowhere"),
         "draft": spider("draft"),
+        "draft_2": "def (",
         "nested/__init__": "print('chatter')\ntry: import hypothesis\nexcept ImportError: pass",
         "nested/books": spider("books", "import pytest, yaml"),
         "required": spider("required", "import not_here"),
@@ -30,11 +31,12 @@ def test_each_spider_is_listed_or_its_fault_is_named(root, index):
         "twin_2": spider("twin"),
     }
     write_files(root, {f"shop/spiders/{name}.py": text for name, text in modules.items()})
-    write_files(root, {"requirements.txt": "not-here", ".gitignore": "draft.py"})
+    write_files(root, {"requirements.txt": "not-here", ".gitignore": "draft*.py"})
 
     found = find(root)
 
     assert found.names == ["books", "required"]
+    assert (found.left_out, found.unread) == (["draft"], ["shop.spiders.draft_2"])
     places = ["a_syntax.py, line 2", "b_exits.py, line 2", "c_lacks.py, line 2"]
     places += ["twin_1.py, line 3 and shop/spiders/twin_2.py, line 3"]
     assert all(f"shop/spiders/{place}" in fault for place, fault in zip(places, found.faults, strict=True))
