@@ -97,7 +97,5 @@ LastGood = Annotated[
 ]
 OutputFile = Annotated[
     Path | None,
-    Option(
-        "--output", "-o", metavar="FILE", help="A .jsonl, .json, .csv or .parquet file, in place of stdout."
-    ),
+    Option("--output", "-o", metavar="FILE", help="A .jsonl, .json, .csv or .parquet file, or - for stdout."),
 ]

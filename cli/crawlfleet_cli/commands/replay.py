@@ -1,7 +1,6 @@
 """The command that runs a project's code over a run's archive."""
 
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Context, Exit, Option
@@ -11,6 +10,7 @@ from .options import (
     AllowWrites,
     Ignored,
     Key,
+    OutputFile,
     RunNumber,
     Settings,
     Skip,
@@ -28,12 +28,7 @@ def replay(
     ctx: Context,
     name: Annotated[str, Argument(metavar="NAME|FILE", help="The Crawl, or a manifest with its new rules.")],
     run: RunNumber = None,
-    output: Annotated[
-        Path | None,
-        Option(
-            "--output", "-o", metavar="FILE", help="A .jsonl, .json, .csv or .parquet file, or - for stdout."
-        ),
-    ] = None,
+    output: OutputFile = None,
     same: Annotated[bool, Option("--same", help="Also exit 1 if the items differ from the run's.")] = False,
     key: Key = None,
     ignore: Ignored = None,

@@ -110,7 +110,8 @@ def _response(exchange: Exchange, fields: dict[str, str], digest: str, mime: str
         }
     else:
         fields["WARC-Payload-Digest"] = digest
-    fields |= {"WARC-Truncated": _TRUNCATIONS[flag] for flag in exchange.flags if flag in _TRUNCATIONS}
+    for flag in _TRUNCATIONS.keys() & exchange.flags:
+        fields["WARC-Truncated"] = _TRUNCATIONS[flag]
     if exchange.ip_address:
         fields["WARC-IP-Address"] = exchange.ip_address
     notes = _Notes(exchange.protocol, exchange.response_url, exchange.encoding, exchange.flags)

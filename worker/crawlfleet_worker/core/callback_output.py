@@ -48,9 +48,7 @@ class CallbackOutput:
             fingerprint = self._fingerprinter.fingerprint(request)
         except ValueError:  # `add_request` will refuse it.
             return False
-        is_repeat = bool(
-            fingerprint and self._is_repeat(inflight, request, fingerprint) and REFETCH not in request.meta
-        )
+        is_repeat = bool(fingerprint and self._is_repeat(inflight, request, fingerprint))
         self.filtered += is_repeat
         return is_repeat
 
@@ -86,14 +84,13 @@ class CallbackOutput:
     def add_request(self, inflight: InFlight, request: Request) -> bool:
         """Returns False for a request that is dropped."""
         commit, meta = inflight.commit, request.meta
-        even_if_seen = REFETCH in meta and _is_first_or_back(request)
         if "download_slot" in meta and _has_downloaders_slot(inflight, request):
             del meta["download_slot"]
         try:
             fingerprint, host = self._fingerprinter.fingerprint(request), host_of(request)
         except Exception as error:
             return self._refuse(inflight, f"{request.url} cannot be queued: {describe(error)}")
-        if fingerprint and not even_if_seen and self._is_repeat(inflight, request, fingerprint):
+        if fingerprint and self._is_repeat(inflight, request, fingerprint):
             self.filtered += 1
             return False
         if not self._hooks.all_admit(inflight, request):
@@ -110,7 +107,7 @@ class CallbackOutput:
             return self._refuse(inflight, f"the page gives over {MAX_LINKS:,} requests, the limit")
         to_front = self._starts_to_front if inflight.is_start else self._last_in_first_out
         priority = str(int(request.priority)) if self._by_priority else "0"
-        child = Child(host, priority, entry(payload), None, to_front, even_if_seen)
+        child = Child(host, priority, entry(payload), None, to_front, _is_refetch(request))
         if _is_replay(inflight, child.entry):
             return False
         what, overhead = f"the request for {request.url[:200]}", _overhead(inflight.page.children, child)
@@ -141,7 +138,8 @@ class CallbackOutput:
         self._start_local(parent, request, child.host, fingerprint)
 
     def _is_repeat(self, inflight: InFlight, request: Request, fingerprint: bytes) -> bool:
-        if MODIFIED in request.meta:  # Only Redis knows whether the first was skipped.
+        # Of a modified page, only Redis knows whether the first request was skipped.
+        if _is_refetch(request) or MODIFIED in request.meta:
             return False
         commit = inflight.commit
         if fingerprint in commit.fingerprints or fingerprint in commit.local_fingerprints:
@@ -209,7 +207,10 @@ def _overhead(before: list[Child], child: Child) -> int:
     return queue_overhead(child.host)
 
 
-def _is_first_or_back(request: Request) -> bool:
+def _is_refetch(request: Request) -> bool:
+    """A redirect copies the mark, which then counts only where it leads back."""
+    if REFETCH not in request.meta:
+        return False
     trail = request.meta.get("redirect_urls")
     return not trail or canonicalize_url(request.url) in map(canonicalize_url, trail)
 
