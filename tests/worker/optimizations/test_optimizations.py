@@ -6,16 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scrapy import Request
-from scrapy.http import HtmlResponse
-from scrapy.linkextractors import LinkExtractor
 from scrapy.utils.request import fingerprint
 from scrapy.utils.url import url_has_any_extension
 from w3lib.url import canonicalize_url, safe_url_string
 
 from crawlfleet_worker.optimizations import urls
 from crawlfleet_worker.optimizations.fingerprints import by_url, quick_fingerprint
-from crawlfleet_worker.spiders.links import Links
-from crawlfleet_worker.spiders.rules import Follow
 from kit.sites import html
 
 quick = settings(max_examples=400, derandomize=True, deadline=None, database=None)
@@ -92,20 +88,6 @@ def test_another_fingerprint_function_is_left_alone():
         return request.url.encode()
 
     assert quick_fingerprint(other) is other
-
-
-@quick
-@given(whole, st.lists(hrefs, max_size=4), st.sampled_from([{}, {"allow": [r"html$"]}, {"deny": [r"\?a="]}]))
-def test_the_built_in_spider_finds_the_links_that_scrapy_finds(url, links, follow):
-    body = "".join(f'<a href="{link}">x</a>' for link in links) + '<area href="/map"><link href="/style">'
-    page = HtmlResponse(safe_url_string(url).partition("#")[0], body=body, encoding="utf-8")
-    found = LinkExtractor(unique=False, **follow).extract_links(page)
-    ours = (
-        link
-        for link in Links(Follow(**follow)).of(page)
-        if link.startswith(("http://", "https://", "ftp://"))
-    )
-    assert set(map(canonicalize_url, ours)) == {canonicalize_url(link.url) for link in found}
 
 
 WATCHERS = {

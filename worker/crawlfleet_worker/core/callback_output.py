@@ -52,6 +52,12 @@ class CallbackOutput:
         self.filtered += is_repeat
         return is_repeat
 
+    def drop_repeats(self, inflight: InFlight, links: dict[str, bytes]) -> list[str]:
+        """The same for plain GETs that are not yet requests. It gives the URLs of those that are left."""
+        left = [url for url, fingerprint in links.items() if not self._is_known(inflight, fingerprint)]
+        self.filtered += len(links) - len(left)
+        return left
+
     def add_item(self, inflight: InFlight, item: Any) -> None:
         try:
             text = to_json(item)
@@ -141,6 +147,9 @@ class CallbackOutput:
         # Of a modified page, only Redis knows whether the first request was skipped.
         if _is_refetch(request) or MODIFIED in request.meta:
             return False
+        return self._is_known(inflight, fingerprint)
+
+    def _is_known(self, inflight: InFlight, fingerprint: bytes) -> bool:
         commit = inflight.commit
         if fingerprint in commit.fingerprints or fingerprint in commit.local_fingerprints:
             return True

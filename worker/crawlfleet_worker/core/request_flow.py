@@ -219,6 +219,9 @@ class RequestFlow:
     def drop_if_repeat(self, parent: InFlight, request: Request) -> bool:
         return self._output.drop_if_repeat(parent, request)
 
+    def drop_repeats(self, parent: InFlight, links: dict[str, bytes]) -> list[str]:
+        return self._output.drop_repeats(parent, links)
+
     def encode_again(self, parent: InFlight, request: Request, child: Child) -> None:
         self._output.encode_again(parent, request, child)
 

@@ -83,6 +83,9 @@ class Requests(Protocol):
     def drop_if_repeat(self, parent: InFlight, request: Request) -> bool:
         """Counts a known repeat as filtered, without its having passed the engine."""
 
+    def drop_repeats(self, parent: InFlight, links: dict[str, bytes]) -> list[str]:
+        """Of plain GETs' URLs with their fingerprints, gives the URLs that are not known. The rest count."""
+
     def encode_again(self, parent: InFlight, request: Request, child: Child) -> None:
         """Queues a new request as it is now, and not as it was yielded. It works until `on_page`."""
 

@@ -12,7 +12,8 @@ from scrapy.http import Response
 
 from ..compat.robots import is_for_robots
 from ..runtime.errors import FatalError
-from .rules_spider import RulesSpider, Scope
+from .rules_spider import RulesSpider
+from .scope import Scope
 from .sitemaps import is_for_sitemaps
 
 if TYPE_CHECKING:

@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import AsyncIterator, Iterator
-from functools import lru_cache
 from importlib.metadata import version
 from typing import Any, Self
-from urllib.parse import urlsplit
 
 from parsel import Selector
 from scrapy import Request, Spider, signals
@@ -15,39 +13,14 @@ from scrapy.http import HtmlResponse, Response, TextResponse
 from scrapy.utils.response import get_base_url
 
 from ..interface import REFETCH
+from ..optimizations.known_links import LinkFilter, keep_all
 from ..serialization.seeds import web_url
 from . import content, markdown
-from .links import Links
+from .links import CachedLinks, Links
 from .robots import StrictRobots
 from .rules import Field, Follow, Rules
+from .scope import Scope
 from .sitemaps import ReadsSitemaps, names_sitemap
-
-
-class Scope:
-    """Where the crawl may go. A domain takes in its subdomains."""
-
-    def __init__(self, allowed_domains: list[str], start_urls: list[str]) -> None:
-        self._is_given = bool(allowed_domains)
-        self._domains = {domain.lower() for domain in allowed_domains} or set(map(_hostname, start_urls))
-
-    def allows(self, url: str, coming_from: str) -> bool:
-        """With no `allowedDomains`, a pushed URL brings its own host into the scope."""
-        if not url.startswith(("http://", "https://")):
-            return False
-        labels = _hostname(url).split(".")
-        domains = {".".join(labels[first:]) for first in range(len(labels))}
-        return not domains.isdisjoint(self._domains) or (
-            not self._is_given and _hostname(coming_from) in domains
-        )
-
-
-def _hostname(url: str) -> str:
-    return _hostname_of_origin("/".join(url.split("/", 3)[:3]))
-
-
-@lru_cache(4096)
-def _hostname_of_origin(origin: str) -> str:
-    return urlsplit(origin).hostname or ""
 
 
 class RedirectGuard:
@@ -78,7 +51,9 @@ class RulesSpider(ReadsSitemaps):
     def __init__(self, name: str, rules: Rules, start_urls: list[str]) -> None:
         super().__init__(name, start_urls=list(dict.fromkeys(start_urls)))
         self.scope = Scope(rules.allowed_domains, [Request(url).url for url in self.start_urls])
-        self._links = Links(rules.follow or Follow())
+        self._follow = rules.follow or Follow()
+        self._links = Links(self._follow, self.scope)
+        self._without_known: LinkFilter = keep_all
         self._extracts = [(re.compile(extract.match), extract) for extract in rules.extract]
         self.reads_sitemaps = rules.sitemaps
         self.in_scope, self.to_follow = self.scope.allows, self._links.resolve
@@ -87,6 +62,11 @@ class RulesSpider(ReadsSitemaps):
     def from_crawler(cls, crawler: Crawler, *arguments: Any, **keywords: Any) -> Self:
         crawler.signals.connect(content.stop_if_unusable, signals.headers_received)
         return super().from_crawler(crawler, *arguments, **keywords)
+
+    def use_fleet_speedups(self, without_known: LinkFilter) -> None:
+        """The worker calls it unless `FLEET_SPEEDUPS` is false."""
+        self._links, self._without_known = CachedLinks(self._follow, self.scope), without_known
+        self.to_follow = self._links.resolve
 
     async def start(self) -> AsyncIterator[Request]:
         for request in self.start_requests():
@@ -110,9 +90,7 @@ class RulesSpider(ReadsSitemaps):
         if isinstance(response, TextResponse):
             yield from self._items(response)
         if isinstance(response, HtmlResponse):
-            for url in self._links.of(response):
-                if self.scope.allows(url, response.url):
-                    yield Request(url)
+            yield from map(Request, self._without_known(response, self._links.of(response)))
 
     def _items(self, response: TextResponse) -> Iterator[dict[str, Any]]:
         if not self._extracts and isinstance(response, HtmlResponse):
