@@ -46,7 +46,7 @@ def middle(readings: Sequence[Reading], measure: str) -> float:
 def headline(readings: Readings) -> Iterator[Target]:
     for target in _HEADLINE:
         yield _less_cpu(readings, *target)
-    times = _ratio(readings["built-in"], "fast", "bare", "cpu")
+    times = _ratio(readings["built-in"], "fast", "bare", "cpu")  # The bare loop has that client too.
     yield _at_most(f"{_title('built-in', 'fast')}: CPU, as a multiple of a bare loop's", times, 1.5)
 
 
