@@ -1,4 +1,7 @@
-"""The list of all crawls. Thousands take seconds to read, so a page gets the last one meanwhile."""
+"""The list of all crawls. Thousands take seconds to read, so a page gets the last one meanwhile.
+
+While there is no last one, a page gets the crawls that have been read so far.
+"""
 
 import threading
 import time
@@ -31,6 +34,11 @@ class Snapshot:
     projects: list[ProjectOverview]
     notices: list[str]
     read_at: datetime
+    remaining: int | None = 0  # The crawls that are yet to be read. None if there are some, but no count.
+
+    @property
+    def is_whole(self) -> bool:
+        return self.remaining == 0
 
 
 class Listing:
@@ -40,21 +48,30 @@ class Listing:
         self._app, self._lock, self._readers = app, threading.Lock(), threading.Semaphore(_PARALLEL_READS)
         self._last: Future[Snapshot] | None = None
         self._next: Future[Snapshot] | None = None
-        self._due_at = 0.0
+        self._so_far: Snapshot | None = None
+        self._started_at = self._due_at = 0.0
         self._histories: dict[str, tuple[object, Future[list[RunInfo]]]] = {}
 
     def prefetch(self) -> Future[Snapshot]:
         with self._lock:
             if not self._next or (self._next.done() and time.monotonic() >= self._due_at):
+                self._so_far, self._started_at = None, time.monotonic()
                 self._last, self._next = self._next, self._in_background(self._read)
             return self._next
 
     def snapshot(self) -> Snapshot | None:
-        """None until the first has been read. It raises what the last reading has raised."""
-        is_done = wait([reading := self.prefetch()], _PATIENCE_SECONDS).done
-        if not (latest := reading if is_done else self._last):
+        """None until some crawls have been read. It raises what the last reading has raised."""
+        reading = self.prefetch()
+        is_done = wait([reading], max(0, self._started_at + _PATIENCE_SECONDS - time.monotonic())).done
+        if is_done:
+            found = reading.result()
+        elif self._so_far and (not self._last or self._last.exception()):
+            found = self._so_far
+        elif self._last:
+            found = self._last.result()
+        else:
             return None
-        for notice in (found := latest.result()).notices[:_SHOWN_NOTICES]:
+        for notice in found.notices[:_SHOWN_NOTICES]:
             notify(notice)
         return found
 
@@ -72,15 +89,12 @@ class Listing:
         return [crawl if crawl.runs or not crawl.latest.number else completed(crawl) for crawl in crawls]
 
     def _read(self) -> Snapshot:
-        started, read_at = time.monotonic(), datetime.now(UTC)
-        crawls, projects = place().overviews(), []
-        try:
-            projects = place().projects()
-        except Unavailable:
-            raise
-        except Error as error:
-            notify(f"The projects are not listed, because {error}")
-        self._due_at = time.monotonic() + min(_REST * (time.monotonic() - started), _MAX_REST_SECONDS)
+        read_at, projects, crawls = datetime.now(UTC), _projects(), list[Overview]()
+        for chunk in place().overviews():
+            if crawls := crawls + chunk.crawls:
+                self._so_far = Snapshot(crawls, projects, notices(), read_at, chunk.remaining)
+        now = time.monotonic()
+        self._due_at = now + min(_REST * (now - self._started_at), _MAX_REST_SECONDS)
         return Snapshot(crawls, projects, notices(), read_at)
 
     def _history(self, crawl: Overview) -> Future[list[RunInfo]]:
@@ -108,3 +122,13 @@ class Listing:
 
         threading.Thread(target=run, daemon=True).start()
         return future
+
+
+def _projects() -> list[ProjectOverview]:
+    try:
+        return place().projects()
+    except Unavailable:
+        raise
+    except Error as error:
+        notify(f"The projects are not listed, because {error}")
+        return []

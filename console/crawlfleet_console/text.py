@@ -23,7 +23,7 @@ def finalize(value: object) -> object:
     """Jinja passes it all that a template prints."""
     if value is None:
         return ""
-    return value if isinstance(value, Markup) else harmless(str(value))
+    return value if isinstance(value, Markup | int) else harmless(str(value))
 
 
 def shortened(text: str, length: int) -> str:

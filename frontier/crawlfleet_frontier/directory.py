@@ -22,12 +22,25 @@ def entry_of(client: server.Client, crawl: str) -> Entry | None:
     """None for a crawl that no operator runs."""
     with translated():
         text = cast("bytes | None", client.get(_key(crawl)))
-    namespace, _, name = (text or b"").decode().partition("/")
-    return Entry(crawl, namespace, name) if name else None
+    return _entry(crawl, text)
+
+
+def by_crawl(client: server.Client) -> dict[str, Entry | None]:
+    """Every crawl that has runs."""
+    crawls = runs.crawls(client)
+    with translated(), client.pipeline(transaction=False) as pipeline:
+        for crawl in crawls:
+            pipeline.get(_key(crawl))
+        return {crawl: _entry(crawl, text) for crawl, text in zip(crawls, pipeline.execute(), strict=True)}
 
 
 def entries(client: server.Client) -> list[Entry]:
-    return [entry for crawl in runs.crawls(client) if (entry := entry_of(client, crawl))]
+    return [entry for entry in by_crawl(client).values() if entry]
+
+
+def _entry(crawl: str, text: bytes | None) -> Entry | None:
+    namespace, _, name = (text or b"").decode().partition("/")
+    return Entry(crawl, namespace, name) if name else None
 
 
 def _key(crawl: str) -> str:

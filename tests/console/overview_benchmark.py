@@ -1,5 +1,6 @@
 """`make bench-overview`: how soon the console shows 2,000 crawls. With `local`, they are in no cluster."""
 
+import os
 import sys
 import time
 from contextlib import closing
@@ -21,6 +22,11 @@ UNTIL_DRAWN = """async () => {
 }"""
 
 
+def cpu_seconds(console):
+    user, system = Path(f"/proc/{console.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def measure(browser, *options, env=None):
     def seconds_to_show(path):
         started = time.monotonic()
@@ -28,16 +34,24 @@ def measure(browser, *options, env=None):
         page.evaluate(UNTIL_DRAWN)
         return time.monotonic() - started
 
-    page = browser.new_page()
+    page, launched = browser.new_page(), time.monotonic()
     with closing(Console(*options, env=env)) as console:
-        print(f"The first list, straight after the launch: {seconds_to_show(''):.2f} s")
+        started, cpu = time.monotonic(), cpu_seconds(console)
+        print(f"The launch, until the address is printed: {started - launched:.2f} s")
+        print(f"The first rows, straight after it: {seconds_to_show(''):.2f} s")
+        print(*page.locator("#partial b").all_inner_texts())
+        page.wait_for_selector("#partial", state="detached", timeout=120_000)
+        seconds, cpu = time.monotonic() - started, cpu_seconds(console) - cpu
+        print(f"The whole list: {seconds:.2f} s, and {cpu:.2f} s of the console's CPU")
         assert f"{RESTING:,}" in page.inner_text(".stats")
         for path in ("", "?q=copy-1", "?state=succeeded&page=9"):
-            times = []
+            times, cpu = [], cpu_seconds(console)
             for _ in range(LOADS):
                 times.append(seconds_to_show(path))
                 time.sleep(0.5)
-            print(f"/{path}: a median of {median(times):.2f} s, at most {max(times):.2f} s", flush=True)
+            cpu = (cpu_seconds(console) - cpu) / LOADS
+            spread = f"a median of {median(times):.2f} s, at most {max(times):.2f} s"
+            print(f"/{path}: {spread}, and {cpu:.2f} s of the console's CPU for each", flush=True)
         page.close()
 
 

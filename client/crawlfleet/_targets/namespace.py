@@ -1,7 +1,7 @@
 """The Crawls of a namespace."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from crawlfleet_operator.crawl import GROUP, KIND, PLURAL, VERSION
@@ -12,11 +12,11 @@ from .._errors import Forbidden, NotFound, Unavailable
 from .._faults import translated
 from .._kube.access import Access
 from .._kube.api import Cluster
-from .._records import CrawlSummary, Overview, ProjectOverview, RunInfo
+from .._records import CrawlSummary, ProjectOverview, RunInfo
 from .._wording import Notify
 from .base import Target
 from .cluster import ClusterTarget
-from .places import Place
+from .places import Chunk, Place, chunk_sizes
 from .statuses import overview_of, project_of, summary_of
 from .store import StoreTarget
 
@@ -54,8 +54,17 @@ class Namespace(Place):
         found = map(summary_of, self.cluster.get(PLURAL, labelSelector=rest)["items"])
         return [crawl for crawl in found if projects <= {crawl.project}]
 
-    def overviews(self) -> list[Overview]:
-        return [overview_of(crawl) for crawl in self.cluster.get(PLURAL)["items"]]
+    def overviews(self) -> Iterator[Chunk]:
+        """The API server takes all chunks from the list as it stood at the first."""
+        position: dict[str, str] = {}
+        for size in chunk_sizes():
+            found = self.cluster.get(PLURAL, limit=str(size), **position)
+            token = found["metadata"].get("continue")
+            remaining = found["metadata"].get("remainingItemCount") or None if token else 0
+            yield Chunk([overview_of(crawl) for crawl in found["items"]], remaining)
+            if not token:
+                return
+            position = {"continue": token}
 
     def projects(self) -> list[ProjectOverview]:
         return [project_of(project) for project in self.cluster.get(PROJECT_PLURAL)["items"]]

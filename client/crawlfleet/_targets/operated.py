@@ -27,7 +27,7 @@ def find(client: server.Client, name: str, namespace: str | None) -> Entry | Non
 
 def listed_names(client: server.Client, namespace: str | None) -> dict[str, str]:
     """Each crawl, with the name that `find` takes for it: a Crawl's own, unless others have that too."""
-    entries = {crawl: directory.entry_of(client, crawl) for crawl in runs.crawls(client)}
+    entries = directory.by_crawl(client)
     names = {
         crawl: entry.name if entry else crawl
         for crawl, entry in entries.items()

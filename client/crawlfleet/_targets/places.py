@@ -1,7 +1,9 @@
 """Where crawls are: in a namespace, in a Redis or in a store."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from itertools import chain, repeat
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._errors import Error
 from .._records import CrawlSummary, Overview, ProjectOverview
@@ -15,6 +17,18 @@ if TYPE_CHECKING:
 _NEEDS_CLUSTER = "starting a Crawl needs a cluster. On this machine, use `crawlfleet run`."
 
 
+class Chunk(NamedTuple):
+    """A part of the list of crawls."""
+
+    crawls: list[Overview]
+    remaining: int | None  # 0 after the last. An API server need not tell how many follow.
+
+
+def chunk_sizes() -> Iterator[int]:
+    """The first is one screen's rows, so that it comes soon."""
+    return chain([50], repeat(250))
+
+
 class Place(ABC):
     title: str  # For a person to read. It holds no password.
 
@@ -26,8 +40,8 @@ class Place(ABC):
         """Sorted by name."""
 
     @abstractmethod
-    def overviews(self) -> list[Overview]:
-        """Sorted by name."""
+    def overviews(self) -> Iterator[Chunk]:
+        """Sorted by name. Thousands take seconds to read."""
 
     @abstractmethod
     def close(self) -> None: ...

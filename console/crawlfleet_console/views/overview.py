@@ -21,7 +21,7 @@ _STATES = {
 }
 _FAULTY_PHASES = ("Failed", "Stalled", "Damaged")
 _FAULTY_REASONS = ("NoHeartbeat", "NoWorker", "RedisFull", "RedisUnreachable", "StoreUnavailable")
-_REFRESH_SECONDS, _LOADING_SECONDS = 3, 0.2
+_REFRESH_SECONDS, _PARTIAL_SECONDS, _LOADING_SECONDS = 3, 1, 0.1
 _OLD_SECONDS = 10
 
 
@@ -79,6 +79,6 @@ def _render(template: str, snapshot: Snapshot, **values: object) -> str:
         projects=_projects(snapshot),
         states=_STATES,
         state_of=state_of,
-        refresh=_REFRESH_SECONDS,
+        refresh=_REFRESH_SECONDS if snapshot.is_whole else _PARTIAL_SECONDS,
         **values,
     )
