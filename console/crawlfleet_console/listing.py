@@ -49,6 +49,7 @@ class Listing:
         self._last: Future[Snapshot] | None = None
         self._next: Future[Snapshot] | None = None
         self._so_far: Snapshot | None = None
+        self._has_begun = threading.Event()  # The first reading has given something.
         self._started_at = self._due_at = 0.0
         self._histories: dict[str, tuple[object, Future[list[RunInfo]]]] = {}
 
@@ -62,8 +63,11 @@ class Listing:
     def snapshot(self) -> Snapshot | None:
         """None until some crawls have been read. It raises what the last reading has raised."""
         reading = self.prefetch()
-        is_done = wait([reading], max(0, self._started_at + _PATIENCE_SECONDS - time.monotonic())).done
-        if is_done:
+        if self._last:
+            wait([reading], max(0, self._started_at + _PATIENCE_SECONDS - time.monotonic()))
+        elif not reading.done():
+            self._has_begun.wait(_PATIENCE_SECONDS)
+        if reading.done():
             found = reading.result()
         elif self._so_far and (not self._last or self._last.exception()):
             found = self._so_far
@@ -93,6 +97,7 @@ class Listing:
         for chunk in place().overviews():
             if crawls := crawls + chunk.crawls:
                 self._so_far = Snapshot(crawls, projects, notices(), read_at, chunk.remaining)
+                self._has_begun.set()
         now = time.monotonic()
         self._due_at = now + min(_REST * (now - self._started_at), _MAX_REST_SECONDS)
         return Snapshot(crawls, projects, notices(), read_at)

@@ -1,11 +1,12 @@
 """Every crawl and project, with those that need attention first."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from flask import Blueprint, current_app, render_template, request
 
-from crawlfleet._records import Overview, ProjectOverview
+from crawlfleet._records import Overview, ProjectOverview, RunInfo
 
 from ..listing import Listing, Snapshot
 from ..paging import paged
@@ -59,6 +60,15 @@ def state_of(crawl: Overview) -> str:
     return "succeeded" if run.outcome else "waiting"
 
 
+def bar_paths(runs: Sequence[RunInfo]) -> dict[str, str]:
+    """An SVG path for each tone. With an element for each bar, a page would have a thousand."""
+    top, paths = max(1, *(run.items for run in runs)), defaultdict[str, str](str)
+    for place, run in enumerate(reversed(runs)):
+        tone = "bad" if run.outcome == "Failed" else "" if run.outcome else "open"
+        paths[tone] += f"M{120 - 6 * place} 26h-4v-{max(2, round(26 * run.items / top))}h4z"
+    return paths
+
+
 def _has(crawl: Overview, words: list[str]) -> bool:
     text = f"{crawl.name} {crawl.project or ''} {crawl.latest.phase} {crawl.latest.reason}".casefold()
     return all(word in text for word in words)
@@ -79,6 +89,7 @@ def _render(template: str, snapshot: Snapshot, **values: object) -> str:
         projects=_projects(snapshot),
         states=_STATES,
         state_of=state_of,
+        bar_paths=bar_paths,
         refresh=_REFRESH_SECONDS if snapshot.is_whole else _PARTIAL_SECONDS,
         **values,
     )
