@@ -5,6 +5,7 @@ from jinja2 import StrictUndefined
 
 from crawlfleet._changes.fields import percent
 from crawlfleet._targets.places import Place
+from crawlfleet._wording import counted
 
 from . import context, crawl_page, faults, paging, text, values
 from .listing import Listing
@@ -30,7 +31,7 @@ def create_app(place: Place) -> Flask:
     }
     filters = (text.ago, text.clock, text.duration, text.number, text.prose, text.sentence, text.shortened)
     app.jinja_env.filters.update({one.__name__: one for one in filters})
-    app.jinja_env.filters.update(marked=values.marked, plain=values.plain, percent=percent)
+    app.jinja_env.filters.update(marked=values.marked, plain=values.plain, percent=percent, counted=counted)
     app.jinja_env.tests["web_address"] = text.is_web_address
     app.jinja_env.globals.update(place=place, notices=context.notices, current_tab=crawl_page.current_tab)
     app.jinja_env.globals.update(with_query=paging.with_query)

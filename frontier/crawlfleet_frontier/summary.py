@@ -67,7 +67,7 @@ class Summary(Struct, frozen=True, rename="camel", omit_defaults=True):
                 yield _line(title, count)
                 if with_tracebacks:
                     yield from (f"  {line}" for line in count.traceback.splitlines())
-        yield from (drop.line() for drop in self.drops)
+        yield from (drop.line() for drop in self.drops if drop.removed or drop.refused)
         yield from (f"Warning: {warning}" for warning in self.warnings)
 
     def host_lines(self) -> Iterator[str]:

@@ -15,6 +15,7 @@ HOST_BACKOFF = "HostBackoff"
 UNKNOWN_CAUSE = "HTTP 429, HTTP 503 or a block page"  # A worker of 0.1.0 does not say which.
 
 _NAMED_HOSTS = 3
+_START_MILLISECONDS = 60_000  # That the first worker may take to join, before it counts as missing.
 
 
 class HostWait(Struct, frozen=True):
@@ -71,9 +72,13 @@ def explain(snapshot: Snapshot, waits: Waits, *, continuous: bool = False) -> Wa
     elif snapshot.now - since < QUIET_MILLISECONDS:
         return None
     elif not waits.workers:
+        if state.heard_at == state.started_at and snapshot.now - state.started_at < _START_MILLISECONDS:
+            return Wait("Starting", "Waiting for the first worker.", time_of(since))
         reason, message = "NoWorker", "No worker is running."
+    elif state.phase == "running":
+        reason, message = _why_open(state, waits, snapshot.now)
     else:
-        reason, message = _why_open(state, waits) if state.phase == "running" else _why_closing(state, waits)
+        reason, message = _why_closing(state, waits)
     return Wait(reason, f"{message} No progress since {in_words(time_of(since))}.", time_of(since))
 
 
@@ -85,7 +90,7 @@ def in_words(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M:%S} UTC"
 
 
-def _why_open(state: State, waits: Waits) -> tuple[str, str]:
+def _why_open(state: State, waits: Waits, now: int) -> tuple[str, str]:
     if backoffs := waits.backoffs:
         named = (
             f"{host.shown_name} answered {host.cause}, so the fleet backs off until {_at(host.ends_at)}."
@@ -108,8 +113,13 @@ def _why_open(state: State, waits: Waits) -> tuple[str, str]:
         return "NotLeased", "Requests are queued, and no worker takes them. The workers' logs may say why."
     if not state.seeded:
         return "StartRunning", "The spider's start() has not ended, and gives no new request."
+    if (ends_at := state.active_at + state.idle_time) <= now:
+        return (
+            "Idle",
+            "Nothing is queued. The run stays open if it is continuous, or spider_idle keeps it so.",
+        )
     return "Idle", (
-        f"Nothing is queued. The run waits for new requests until {_at(state.active_at + state.idle_time)} "
+        f"Nothing is queued. The run waits for new requests until {_at(ends_at)} "
         "(SCHEDULER_IDLE_BEFORE_CLOSE), and longer if it is continuous or spider_idle keeps it open."
     )
 

@@ -27,7 +27,14 @@ def test_the_forms_yaml_is_a_crawl_that_gives_the_items(fleet, start_fleet, visi
     page.get_by_label("Kind of field 2").select_option("XPath")
     page.get_by_label("Selector of field 2").fill("//title/text()")
     page.get_by_label("All matches of field 2").check()
+    expect(manifest).to_contain_text("//title/text()")
+    page.route("**/new?*", lambda route: None)  # No answer comes.
+    page.get_by_label("Never links that match").fill("/broken")
+    expect(page.get_by_text("Checking")).to_be_visible()
+    expect(page.get_by_role("link", name="Download")).to_be_hidden()
+    page.unroute("**/new?*")
     page.get_by_label("Never links that match").fill("/broken\n/gone\n/product/[2-9]")
+    expect(page.get_by_text("Checking")).to_be_hidden()
     expect(manifest).to_contain_text("/product/[2-9]")
     expect(page.get_by_text("Starting a Crawl needs a cluster")).to_be_visible()
 

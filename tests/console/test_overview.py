@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from crawlfleet_store.store import open_store
 from kit.made_runs import MadeRun
-from kit.members import new_run
+from kit.members import Member, new_run
 
 
 def test_what_needs_attention_comes_first_and_the_list_can_be_searched(
@@ -17,11 +17,12 @@ def test_what_needs_attention_comes_first_and_the_list_can_be_searched(
     names = page.get_by_role("rowheader").get_by_role("link")
     expect(page.get_by_text("No crawls yet")).to_be_visible()
 
+    orphan = new_run(redis.url, "orphan")
     for number in range(50):
         MadeRun(new_run(redis.url, f"fine-{number:02}")).add(1).end()
     nightly = MadeRun(new_run(redis.url, "nightly"), store).add(1, 2, 3).end()
     nightly.next().add(1, 2, 3, 4).end().next().add(1).end(succeeded=False)
-    new_run(redis.url, "orphan")
+    Member(orphan).membership.leave(None)
     new_run(redis.url, "paused").set_paused(True)
 
     expect(names).to_have_text(["nightly", "orphan", "paused", *(f"fine-{one:02}" for one in range(47))])

@@ -108,7 +108,7 @@ def test_a_run_with_nothing_to_show_says_why(fleet, visit):
     page = visit(fleet.url("crawls/empty/queue"))
     for path, text in {
         "empty/queue": "Nothing is queued",
-        "empty/queue?match=a": "This matches 0 of 0",
+        "empty/queue?match=a": "This matches no queued request",
         "empty/queue?match=b": "If you expected a match",
         "empty/hosts": "No host has work",
         "empty/hosts?q=a": "No host matches",

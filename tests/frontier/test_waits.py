@@ -17,6 +17,7 @@ def explained(run, after=HOUR):
 def test_each_wait_of_a_run_is_named_from_its_start_to_its_end(shared_redis):
     run = new_run(shared_redis.url)
     assert explained(run, after=-HOUR) is None
+    assert explained(run, after=10_000)[:2] == ("Starting", "Waiting for the first worker.")
     assert explained(run).reason == "NoWorker"
     member = Member(run)
     member.sync()
@@ -43,6 +44,13 @@ def test_each_wait_of_a_run_is_named_from_its_start_to_its_end(shared_redis):
         == f"The feed items.csv is being written. No progress since {waits.in_words(wait.since)}."
     )
     assert explained(run, after=2 * HOUR) == wait
+
+
+def test_an_idle_run_names_the_end_of_its_idle_time_only_until_then(shared_redis):
+    Member(run := new_run(shared_redis.url), settings=RunSettings(idle_time=HOUR)).sync(seeded=True)
+
+    assert "until" in explained(run, after=HOUR // 2).message
+    assert "until" not in explained(run, after=2 * HOUR).message
 
 
 def test_a_long_delay_is_named(shared_redis):

@@ -144,8 +144,10 @@ def test_an_archives_records_have_each_original_once_before_its_revisit(store):
     Night(store, 1).crawl(pages := site(range(20)))
     Night(store, 2).crawl(pages | site([0], "new"))
 
-    captures = [capture for capture, _ in Archive.open(store, "test", 2).records()]
+    archive = Archive.open(store, "test", 2)
+    captures = [capture for capture, _ in archive.records()]
 
+    assert sum(map(archive.counts, captures)) == archive.count == 20
     places = {capture.id: place for place, capture in enumerate(captures)}
     assert len(places) == len(captures) == 1 + 2 * 19
     assert all(places[one.refers_to.id] < places[one.id] for one in captures if one.status == 304)

@@ -94,10 +94,20 @@ def runs(
     if as_json:
         _show_json(rows)
     elif rows:
-        headings = ["RUN", "PHASE", "REASON", "ITEMS", "PAGES", "FAILURES", "STARTED", "ENDED", "BYTES"]
-        show_table(
-            headings, [[cell for key, cell in row.items() if key not in ("outcome", "good")] for row in rows]
-        )
+        headings = [
+            "RUN",
+            "PHASE",
+            "REASON",
+            "ITEMS",
+            "PAGES",
+            "FAILURES",
+            "STARTED",
+            "ENDED",
+            "BYTES",
+            "GOOD",
+        ]
+        shown = (row | {"good": "yes" if row["good"] else None} for row in rows)
+        show_table(headings, [[cell for key, cell in row.items() if key != "outcome"] for row in shown])
         for run in history:
             if run.is_accepted:
                 note(f"Run {run.number} was accepted as the baseline")

@@ -73,9 +73,10 @@ class Supervisor:
             time.sleep(_TICK_SECONDS)
         self._copy_last_items(interrupted)
         progress = self._probe.read()
-        if outcome := self._run.snapshot().state.outcome:  # It may have yet to be sealed.
+        if outcome := (state := self._run.snapshot().state).outcome:  # It may have yet to be sealed.
             phase = "Succeeded" if outcome.succeeded else "Failed"
-            progress = replace(progress, phase=phase, reason=outcome.reason, message=outcome.message)
+            message = state.ending_message(outcome)
+            progress = replace(progress, phase=phase, reason=outcome.reason, message=message)
         if self.fault:
             progress = replace(progress, phase="Failed", reason=self.fault.reason, message=self.fault.message)
         show(progress)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from crawlfleet_frontier import journal, summary, waits
 from crawlfleet_frontier.busiest import BusiestHosts, HostLoad
 from crawlfleet_frontier.run import Run
@@ -71,7 +73,7 @@ def _ending(state: State) -> Outcome | Stall | None:
         return Stall(
             "NotSealed", "The store lacks the run's end. If no worker is left, `crawlfleet stop` seals it."
         )
-    return state.outcome
+    return state.outcome and replace(state.outcome, message=state.ending_message(state.outcome))
 
 
 def phase_in(state: State) -> str:

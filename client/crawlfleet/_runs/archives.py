@@ -34,7 +34,7 @@ def save(
     try:
         with draft.open("xb") as file:
             try:
-                write(archive, file, lambda *_: on_capture())
+                write(archive, file, lambda capture, _: on_capture() if archive.counts(capture) else None)
                 file.flush()
                 os.fsync(file)
                 draft.replace(target)

@@ -70,6 +70,7 @@ class ClusterTarget(Target):
             return self._kept_runs()
         except (Forbidden, OutOfReach) as error:
             self._notify(f"These are only the runs that the Crawl's status lists, because {error}")
+            self._notify("The status does not tell which runs are good, so none is marked as good.")
             return listed_infos(self._status)
 
     def describe(self, number: int | None = None) -> RunInfo:

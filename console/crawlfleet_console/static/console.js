@@ -144,6 +144,7 @@ document.addEventListener("input", ({ target }) => {
   if (!target.form?.matches("[data-filter]")) return;
   pending?.abort();
   clearTimeout(timer);
+  main.ariaBusy = "true";
   timer = setTimeout(() => follow(target.form), TYPING_MILLISECONDS);
 });
 

@@ -62,6 +62,10 @@ class Archive:
                 return manifest.archive.loss
         return None
 
+    def counts(self, capture: Capture) -> bool:
+        """Whether `count` includes it. `records` also gives originals from earlier runs."""
+        return any(capture.run == manifest.run for manifest in self._manifests)
+
     def captures(self, skip: int = 0) -> Iterator[Capture]:
         for dataset, part in self._parts:
             if skip < part.captures:

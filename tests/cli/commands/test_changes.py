@@ -163,6 +163,7 @@ def test_a_renamed_class_fails_each_night_until_the_change_is_accepted(shop, nig
         assert (len(list(crawl.last_good_run().items())), crawl.last_good_run().outcome) == (20, "Failed")
     assert outcome().succeeded
     assert [one["good"] for one in rows(stored("runs", "--json"))] == [True, False, True, True]
+    assert [line.split()[-1] for line in stored("runs").out.splitlines()[:3]] == ["GOOD", "yes", "-"]
     assert json.loads(Path("data/test/4/manifest.json").read_text())["seal"]["checks"]["baseline"] == [3]
 
 

@@ -9,6 +9,7 @@ import crawlfleet as api
 from crawlfleet_frontier import queue_parts
 from crawlfleet_frontier.messages import Backoff, HostFeedback, HostReport, RunSettings
 from crawlfleet_frontier.state import HostLimits
+from kit.made_runs import MadeRun
 from kit.members import HOUR, Member
 
 
@@ -51,6 +52,17 @@ def test_a_trap_is_seen_previewed_dropped_and_undone(run, on_run):
     assert f"Requests that match `{regex}` were dropped" in on_run("items").err
     assert "lacks the pages that `crawlfleet drop` removed" in on_run("fields").err
     assert '`crawlfleet drop` removed, so an item that is "removed" may still' in on_run("diff", 1, 1).err
+
+
+def test_the_closing_line_names_the_drops_that_had_an_effect(run, on_run):
+    (made := MadeRun(run)).member.queue(calendar(3))
+    assert on_run("drop", "/calendar/").code == on_run("drop", "/nowhere/").code == 0
+    made.end()
+
+    shown = on_run("watch").out
+
+    assert "Requests that match `/calendar/` were dropped" in shown.splitlines()[-1]
+    assert "nowhere" not in shown
 
 
 def test_a_long_queue_is_sampled_and_says_so(run, on_run):

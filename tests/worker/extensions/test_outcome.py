@@ -6,7 +6,7 @@ from crawlfleet_frontier import failures, summary
 from crawlfleet_frontier.messages import Count
 from crawlfleet_frontier.state import State
 from crawlfleet_frontier.summary import Summary
-from crawlfleet_worker.extensions.outcome import Expectations, judge
+from crawlfleet_worker.extensions.outcome import Expectations, judge, shortfall
 from kit.barrier import Barrier
 from kit.sites import tree
 
@@ -117,3 +117,10 @@ def test_a_time_limit_that_runs_out_in_a_full_redis_fails_the_run(serve, start_r
     fleet.run.stop("closespider_timeout")
 
     assert (fleet.finish().state.outcome.succeeded, fleet.state.outcome.reason) == (False, "RedisFull")
+
+
+@pytest.mark.parametrize("pages", [27, 29])
+def test_more_pages_than_requests_are_explained(pages):
+    message = shortfall(State(pages=pages, good_pages=25, failures=2), Summary())
+
+    assert "2 of 27 requests failed" in message and ("`retry`" in message) == (pages == 29)

@@ -57,6 +57,8 @@ def shortfall(state: State, summary: Summary) -> str:
         sentences.append(f"{summary.refused:,} {of_all} met a refusal{first}.")
     if summary.dropped_items and not state.items:
         sentences.append(f"The pipelines dropped every item, {total(summary.dropped_items):,} in all.")
+    if (state.failures or summary.refused) and state.pages > state.good_pages + state.failures:
+        sentences.append("A request that `retry` has repeated counts as a page each time.")
     if state.failures:
         sentences.append(f"{state.failures:,} {of_all} failed. The last failure: {state.last_failure}")
     return " ".join(sentences)
