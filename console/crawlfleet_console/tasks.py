@@ -23,6 +23,7 @@ _WAIT_SECONDS = 0.4  # For the result, before a request makes do with the progre
 _PAUSE_SECONDS = 3  # Without a page that asks, a search pauses after this, and any work ends after the next.
 _ABANDON_SECONDS = 600
 _FAULT_SECONDS = 30  # For which a fault is shown before the work is tried again.
+_REPEAT_SECONDS = 15  # Within which the same work counts as a refresh of the page.
 _MOST_TASKS = 4  # Of those that are kept, and of the others.
 
 
@@ -33,6 +34,8 @@ class _Abandoned(Exception):
 class Task(Generic[T]):
     def __init__(self, work: Work[T], target: Target, *, is_kept: bool) -> None:
         self.is_kept, self.is_dropped, self.ended = is_kept, False, threading.Event()
+        self.is_spent, self._steps = False, 0
+        self._earlier: tuple[Any, Exception | None] = None, None  # The progress and fault of the last try.
         self.progress: Any = None
         self.result: T | None = None
         self.fault: Exception | None = None
@@ -43,7 +46,19 @@ class Task(Generic[T]):
     def is_stale(self) -> bool:
         if not self.ended.is_set() or (self.is_kept and not self.fault):
             return False
-        return isinstance(self.fault, _Abandoned) or time.monotonic() - self._ended_at > _FAULT_SECONDS
+        is_old = time.monotonic() - self._ended_at > _FAULT_SECONDS
+        return self.is_spent or is_old or isinstance(self.fault, _Abandoned)
+
+    def repeats(self, earlier: "Task[T]") -> None:
+        if time.monotonic() - earlier.asked_at < _REPEAT_SECONDS:
+            self._earlier = earlier.progress, earlier.fault
+
+    def so_far(self) -> Any:
+        """A server that is away may take long to fail. Until a new try moves, the last answer stands."""
+        progress, fault = self._earlier
+        if isinstance(fault, Unavailable) and self._steps < 2:  # A search reports once before it reads.
+            raise Unavailable(str(fault))
+        return self.progress if self._steps else progress
 
     def _run(self, work: Work[T], target: Target) -> None:
         try:
@@ -55,7 +70,7 @@ class Task(Generic[T]):
         self.ended.set()
 
     def _report(self, progress: object) -> None:
-        self.progress = progress
+        self.progress, self._steps = progress, self._steps + 1
         while not self.is_dropped and (idle := time.monotonic() - self.asked_at) < _ABANDON_SECONDS:
             if self.is_kept or idle < _PAUSE_SECONDS:
                 return
@@ -70,17 +85,16 @@ class Tasks:
     def ask(self, key: Hashable, start: Callable[[], Task[T]]) -> tuple[T | None, Any]:
         with self._lock:
             if not (task := self._tasks.pop(key, None)) or task.is_stale:
-                task = start()
+                earlier, task = task, start()
+                if earlier:
+                    task.repeats(earlier)
             task.asked_at, self._tasks[key] = time.monotonic(), task
             alike = [name for name, one in self._tasks.items() if one.is_kept == task.is_kept]
             for name in alike[:-_MOST_TASKS]:
                 self._tasks.pop(name).is_dropped = True
         if not task.ended.wait(_WAIT_SECONDS) or isinstance(task.fault, _Abandoned):
-            return None, task.progress
-        if isinstance(task.fault, Unavailable) or not (task.is_kept or task.fault):
-            with self._lock:
-                if self._tasks.get(key) is task:
-                    del self._tasks[key]
+            return None, task.so_far()
+        task.is_spent = isinstance(task.fault, Unavailable) or not (task.is_kept or task.fault)
         if task.fault:
             raise task.fault
         return task.result, task.progress

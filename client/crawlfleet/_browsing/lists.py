@@ -38,7 +38,10 @@ def search_log(
         is_grave = levels.get(one.level, least_level) >= least_level
         return is_grave and text.lower() in f"{one.worker}\n{one.logger}\n{one.message}".lower()
 
-    start = Found[LogRecord](after=after, reached=after, remark=None if log.is_stored else _SHORT_LOG)
+    remark = None if log.is_stored else _SHORT_LOG
+    if log.fault:
+        remark = f"These are only the run's last warnings and errors, because {log.fault.rstrip('.')}."
+    start = Found[LogRecord](after=after, reached=after, remark=remark, is_substitute=bool(log.fault))
     if before:
         return last_matches(log.records, start, is_match, size, before)
     return first_matches(enumerate(log.records, 1), start, is_match, size)

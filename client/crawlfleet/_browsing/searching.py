@@ -22,6 +22,7 @@ class Found(Generic[T]):
     is_at_end: bool = False
     lost: int = 0  # Those among them that could not be read.
     remark: str | None = None
+    is_substitute: bool = False  # The list itself cannot be read now, and this is a shorter one.
 
 
 def first_matches(

@@ -142,13 +142,16 @@ class LiveRun(Source):
 
     def log(self) -> Log:
         """Redis's short log also serves while the store is away, which it may well tell of."""
-        if (state := self.run.snapshot().state).store:
-            with suppress(StoreError, NoSuchRun):
-                if (stored := self.stored(state).log()).is_stored:
+        state, fault = self.run.snapshot().state, None
+        try:
+            with suppress(NoSuchRun):
+                if state.store and (stored := self.stored(state).log()).is_stored:
                     return stored
+        except StoreError as error:
+            fault = str(error)
         entries = journal.read(self.run)
         records = (LogRecord(time_of(one.at), one.worker, one.level, "", one.message) for one in entries)
-        return Log(records, is_stored=False)
+        return Log(records, is_stored=False, fault=fault)
 
     def archive(self) -> Archive:
         if not (state := self.run.snapshot().state).store:

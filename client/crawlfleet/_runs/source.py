@@ -19,6 +19,7 @@ Piece = list[bytes] | Rewind | Gap | Unchecked
 class Log(NamedTuple):
     records: Iterator[LogRecord]  # Oldest first.
     is_stored: bool  # Or else it has only the last warnings and errors.
+    fault: str | None = None  # Why the store cannot give the whole log.
 
 
 class Items(ABC):

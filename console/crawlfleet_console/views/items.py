@@ -12,6 +12,7 @@ from crawlfleet._browsing.files import ItemFile, formats, item_file
 from crawlfleet._browsing.items import item_at, loaded, search_items
 from crawlfleet._browsing.lists import has_archive
 
+from ..context import is_from_script
 from ..crawl_page import CrawlPage, crawl_view, whole_number
 from ..tasks import POLL_SECONDS, in_background, searched
 from ..values import plain
@@ -71,7 +72,8 @@ def download(page: CrawlPage) -> str:
 @crawl_view(views, "items/file")
 def file(page: CrawlPage) -> ResponseReturnValue:
     """With its length, so that the browser reports a transfer that is cut short as failed."""
-    if not (ready := _file(page)[0]):
+    # A script asks from the page that an outage has left at this address.
+    if is_from_script() or not (ready := _file(page)[0]):
         return redirect(page.url("items.download", format=request.args["format"], at=whole_number("at")))
     response = Response(ready.blocks(), content_type="application/octet-stream")
     response.content_length = ready.size

@@ -11,7 +11,7 @@ from ..tasks import POLL_SECONDS, searched
 
 views = Blueprint("logs", __name__)
 
-_RECORDS = 100
+_RECORDS, _RETRY_SECONDS = 100, 2
 _END = 10**15
 _LEVELS = {"": logging.NOTSET, "info": logging.INFO, "warning": logging.WARNING, "error": logging.ERROR}
 
@@ -27,4 +27,5 @@ def logs(page: CrawlPage) -> str:
     found, goes_on = searched(
         page, ("logs", query), lambda target: search_log(target.source(page.run.number), *query, _RECORDS)
     )
-    return page.render("logs.html", found=found, goes_on=goes_on, refresh=POLL_SECONDS * goes_on)
+    refresh = POLL_SECONDS if goes_on else _RETRY_SECONDS if found and found.is_substitute else 0
+    return page.render("logs.html", found=found, goes_on=goes_on, refresh=refresh)
