@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import json
+import os
 import shutil
 from pathlib import Path
 from uuid import uuid4
@@ -14,6 +15,7 @@ from kit import scrapys
 from kit.sites import html
 
 PROJECT = Path(__file__).with_name("shop_project")
+HTTP = os.environ.get("CRAWLFLEET_HTTP", "scrapy")  # `FLEET_HTTP`, for the tests that name no client.
 TITLES = {"gbk": "商品目录", "shift_jis": "商品カタログ"}
 
 
@@ -108,7 +110,9 @@ class Shop:
 def same_items(serve, start_fleet, new_folder, cleanup):
     """Crawls both ways, and returns the items that both gave."""
 
-    def crawl(spider, kill_at, workers=3, version="newest", reactor="asyncio"):
+    def crawl(spider, kill_at, workers=3, version="newest", reactor="asyncio", http=HTTP):
+        if http == "fast" and (version, reactor) != ("newest", "asyncio"):
+            pytest.skip("FLEET_HTTP=fast is refused here")
         site, env = serve(shop := Shop(), hosts=("127.0.0.1", "127.0.0.2")), scrapys.environment(version)
         folder, stores = shutil.copytree(PROJECT, new_folder()), (new_folder(), new_folder())
         settings = {"TWISTED_REACTOR": scrapys.REACTORS[reactor], "FILES_STORE": str(stores[0])}
@@ -121,7 +125,8 @@ def same_items(serve, start_fleet, new_folder, cleanup):
         expected = list(map(json.loads, (folder / "out.jsonl").read_text().splitlines()))
 
         choice = {"name": spider, "code": str(folder), "args": {"site": site.url("")}}
-        fleet = start_fleet(0, spider=choice, env=env, settings=settings | {"FILES_STORE": str(stores[1])})
+        settings |= {"FILES_STORE": str(stores[1]), "FLEET_HTTP": http}
+        fleet = start_fleet(0, spider=choice, env=env, settings=settings)
         fleet.run.set_paused(True)
         processes = {str(worker.pid): worker for worker in (fleet.add_worker() for _ in range(workers))}
 
@@ -178,6 +183,11 @@ def test_a_spider_with_all_the_usual_parts(same_items, version, reactor, workers
     assert (max(values(items, "depth")), values(items, "title").count("Deep")) == (8, 7)
     assert (len(values(items, "error")), len(values(items, "before"))) == (3, 1)
     assert max(len(redirects or ()) for redirects in values(items, "redirects")) == 3
+
+
+def test_a_spider_with_all_the_usual_parts_on_the_fast_client(same_items):
+    items = same_items("shop", "/product/9", workers=2, http="fast")
+    assert (len(values(items, "price")), len(values(items, "error"))) == (23, 3)
 
 
 def test_a_crawl_spider(same_items):

@@ -39,6 +39,7 @@ from .extensions.start import Start
 from .extensions.start_requests import UncalledStartRequests
 from .extensions.warnings import RunWarnings
 from .extensions.webhook import Webhook
+from .optimizations.fast_http.feature import FastHttp
 from .optimizations.feature import Optimizations
 from .plugins.media import MediaFiles
 from .plugins.poet import PoetRetries
@@ -82,6 +83,7 @@ FEATURES = in_order(
         ExitCode,
         Export,
         FailureList,
+        FastHttp,
         FieldGates,
         HostBackoff,
         HostMemory,

@@ -42,6 +42,7 @@ _ALWAYS: dict[str, Any] = {
 }
 _OFFLINE: dict[str, Any] = {
     "DOWNLOAD_HANDLERS": {},
+    "FLEET_HTTP": "scrapy",  # The guard cannot see libcurl's sockets.
     "DOWNLOAD_DELAY": 0,
     "DOWNLOAD_SLOTS": {},
     "AUTOTHROTTLE_ENABLED": False,

@@ -1,0 +1,1 @@
+"""`FLEET_HTTP=fast`: a download handler on libcurl."""
