@@ -70,12 +70,12 @@ class Folder(Objects):
             draft.parent.mkdir(parents=True, exist_ok=True)
             try:
                 draft.write_bytes(data)
-                _sync(draft)
+                sync_to_disk(draft)
                 yield draft
             finally:
                 draft.unlink(missing_ok=True)
             for folder in Path(path).parents:
-                _sync(self._root / folder)
+                sync_to_disk(self._root / folder)
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
@@ -87,7 +87,7 @@ class Folder(Objects):
             raise kind(f"the store {self.url} cannot be used: {cause}") from None
 
 
-def _sync(path: Path) -> None:
+def sync_to_disk(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -4,7 +4,6 @@ import gc
 import os
 import shutil
 import sys
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from importlib.util import find_spec
@@ -13,8 +12,8 @@ from pathlib import Path
 from typing import Protocol
 from uuid import uuid4
 
+from crawlfleet._runs import reader
 from crawlfleet_frontier.completeness import name_beside
-from crawlfleet_frontier.items import digest
 from crawlfleet_frontier.state import State
 
 from ..errors import CommandError
@@ -25,21 +24,9 @@ from .bar import Bar
 _BLOCK_BYTES = 256 * 1024
 
 
-class Output(Protocol):
-    is_file: bool
-
-    @property
-    def surplus(self) -> int:
-        """The items that it was asked to take back, and still holds."""
-
+class Output(reader.Output, Protocol):
     def expect(self, total: int) -> None:
         """How many items there are in all, as of now. The first call starts a file's progress bar."""
-
-    def write(self, texts: list[bytes]) -> None:
-        """Each is the JSON of one item."""
-
-    def take_back(self, digests: list[bytes]) -> None:
-        """Of the last items that were written."""
 
     def finish(self) -> None:
         """Without this call, a file stays as it was."""
@@ -78,43 +65,24 @@ class Discard:
     expect = write = take_back = finish = finish_partial = _ignore
 
 
-class _Stdout:
-    """It cannot take a line back, so it leaves out the same line when that comes again."""
-
+class _Stdout(reader.Stream):
     is_file = False
-
-    def __init__(self) -> None:
-        self._printed_early = Counter[bytes]()
-
-    @property
-    def surplus(self) -> int:
-        return self._printed_early.total()
 
     def expect(self, total: int) -> None:
         """A bar would mix with the lines, or with what a pipe makes of them."""
 
     def write(self, texts: list[bytes]) -> None:
-        if self.surplus:
-            texts = [text for text in texts if not self._was_printed(text)]
+        texts = self._new_among(texts)
         if sys.stdout.isatty():
             texts = [escaped(text.decode()).encode() for text in texts]
         sys.stdout.buffer.write(_lines(texts))
         sys.stdout.buffer.flush()
-
-    def take_back(self, digests: list[bytes]) -> None:
-        self._printed_early.update(digests)
 
     def finish(self) -> None:
         """All has been flushed."""
 
     def finish_partial(self, state: State) -> None:
         """All has been flushed."""
-
-    def _was_printed(self, text: bytes) -> bool:
-        if not self._printed_early[key := digest(text)]:
-            return False
-        self._printed_early[key] -= 1
-        return True
 
 
 class _File:

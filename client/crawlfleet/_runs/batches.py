@@ -1,12 +1,9 @@
 """A run's items for Python's callers, who cannot be made to give any back."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 
-from crawlfleet_frontier.items import digest
-
 from .._errors import Incomplete
-from .reader import Reader
+from .reader import Reader, Stream
 from .source import Source
 
 # Is told the size of each batch as it is read. It may block, or raise to end the reading.
@@ -53,27 +50,12 @@ def incomplete(number: int, shortfall: str) -> Incomplete:
     )
 
 
-class _Buffer:
-    """After a rollback, it leaves out an item that has been given already when that comes again."""
-
+class _Buffer(Stream):
     is_file = True
 
     def __init__(self) -> None:
+        super().__init__()
         self.texts: list[bytes] = []
-        self._given_early = Counter[bytes]()
-
-    @property
-    def surplus(self) -> int:
-        return self._given_early.total()
 
     def write(self, texts: list[bytes]) -> None:
-        self.texts = list(filter(self._is_new, texts)) if self.surplus else texts
-
-    def take_back(self, digests: list[bytes]) -> None:
-        self._given_early.update(digests)
-
-    def _is_new(self, text: bytes) -> bool:
-        if not self._given_early[key := digest(text)]:
-            return True
-        self._given_early[key] -= 1
-        return False
+        self.texts = self._new_among(texts)

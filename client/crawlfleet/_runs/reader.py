@@ -1,10 +1,10 @@
 """Copies a run's items to an output, and knows whether the output is whole."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
-from crawlfleet_frontier.items import Gap, Rewind, Unchecked
+from crawlfleet_frontier.items import Gap, Rewind, Unchecked, digest
 
 from .._errors import NoSuchRun
 from .._wording import Notify, counted
@@ -20,9 +20,34 @@ class Output(Protocol):
     def surplus(self) -> int:
         """The items that it was asked to take back, and still holds."""
 
-    def write(self, texts: list[bytes]) -> None: ...
+    def write(self, texts: list[bytes]) -> None:
+        """Each is the JSON of one item."""
 
-    def take_back(self, digests: list[bytes]) -> None: ...
+    def take_back(self, digests: list[bytes]) -> None:
+        """Of the last items that were written."""
+
+
+class Stream:
+    """The base of an output that cannot take an item back. It leaves the item out when that comes again."""
+
+    def __init__(self) -> None:
+        self._given_early = Counter[bytes]()
+
+    @property
+    def surplus(self) -> int:
+        return self._given_early.total()
+
+    def take_back(self, digests: list[bytes]) -> None:
+        self._given_early.update(digests)
+
+    def _new_among(self, texts: list[bytes]) -> list[bytes]:
+        return list(filter(self._is_new, texts)) if self.surplus else texts
+
+    def _is_new(self, text: bytes) -> bool:
+        if not self._given_early[key := digest(text)]:
+            return True
+        self._given_early[key] -= 1
+        return False
 
 
 class Reader:

@@ -1,9 +1,7 @@
 """The gates: `FLEET_REQUIRED_FIELDS` and `FLEET_MAX_DROP`. Nothing here reads Redis or a store."""
 
-import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from statistics import median_high
@@ -11,10 +9,9 @@ from typing import NamedTuple, Self
 
 from crawlfleet_store.fields import Field, FieldSummary, ItemClass, Violation
 
-from .shapes import LONGEST_PATH, MOST_IN_GROUP, TOP
+from .gate_settings import MAX_DROP, REQUIRED_FIELDS, required_shares, share_in
+from .shapes import TOP
 from .tally import UNKNOWN_CLASS
-
-REQUIRED_FIELDS, MAX_DROP = "FLEET_REQUIRED_FIELDS", "FLEET_MAX_DROP"
 
 _CHANCE = 3  # Standard deviations. A rare field comes and goes by this much with no change of the site.
 _MOST_TOLD = 3
@@ -37,10 +34,10 @@ class Gates:
     @classmethod
     def parse(cls, required: object, max_drop: object) -> Self:
         """From the two settings, each as Scrapy has it. Raises a `ValueError` that names the setting."""
-        drop = None if max_drop in (None, "") else _share(MAX_DROP, max_drop)
+        drop = None if max_drop in (None, "") else share_in(MAX_DROP, max_drop)
         if drop == 1:
             raise ValueError(f"{MAX_DROP} is 1, which allows any drop. For 1%, write 0.01")
-        return cls(_required(required), drop)
+        return cls(required_shares(required), drop)
 
     @property
     def paths(self) -> frozenset[str]:
@@ -133,45 +130,6 @@ def is_unknown(items: ItemClass, path: str) -> bool:
 def percent(share: float) -> str:
     """Rounded down, so that only all is 100%."""
     return "<0.1%" if 0 < share < 0.001 else f"{math.floor(share * 1000 + _ROUNDING) / 10:g}%"
-
-
-# Reading the settings
-
-
-def _required(given: object) -> dict[str, float]:
-    if isinstance(given, str) and given.lstrip().startswith(("{", "[")):
-        with suppress(ValueError):
-            given = json.loads(given)
-    elif isinstance(given, str) and not set(given) & set(":="):
-        given = [name for name in given.split(",") if name.strip()]
-    if isinstance(given, list | tuple | set) and all(isinstance(name, str) for name in given):
-        given = dict.fromkeys(given, 1)
-    if given is None:
-        return {}
-    if not isinstance(given, Mapping):
-        raise ValueError(f'{REQUIRED_FIELDS} takes names with shares, as in {{"price": 0.95}}, not {given!r}')
-    if len(given) > MOST_IN_GROUP:
-        raise ValueError(f"{REQUIRED_FIELDS} has {len(given):,} fields, and the limit is {MOST_IN_GROUP}")
-    if odd := [
-        name for name in given if not isinstance(name, str) or not 0 < len(name.strip()) <= LONGEST_PATH
-    ]:
-        raise ValueError(
-            f"{REQUIRED_FIELDS} has {odd[0]!r}, which is no name of 1 to {LONGEST_PATH} characters"
-        )
-    return {
-        name.strip().replace("[].", "."): _share(f"{name} in {REQUIRED_FIELDS}", least)
-        for name, least in given.items()
-    }
-
-
-def _share(what: str, given: object) -> float:
-    text, number = str(given).strip(), math.nan
-    with suppress(ValueError):
-        number = float(text.removesuffix("%"))
-    if 0 <= number <= 1 and not text.endswith("%"):
-        return number
-    hint = f". For {number:g}%, write {number / 100:g}" if 0 <= number <= 100 else ""
-    raise ValueError(f"{what} is {given!r}, and must be a share from 0 to 1{hint}")
 
 
 # Judging

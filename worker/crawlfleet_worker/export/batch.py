@@ -2,7 +2,6 @@
 
 import glob
 import inspect
-import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +11,8 @@ from uuid import uuid4
 from msgspec import Struct
 from scrapy.extensions.feedexport import FeedSlot, FileFeedStorage
 from twisted.internet.defer import Deferred
+
+from crawlfleet_store.folder import sync_to_disk
 
 from ..compat import feeds
 from ..runtime import eventloop
@@ -87,9 +88,9 @@ class _Draft:
             with self._path.open("rb") as new, whole.open("ab") as joined:
                 joined.truncate(min(kept_bytes, joined.tell()))
                 shutil.copyfileobj(new, joined)
-        _sync(whole)
+        sync_to_disk(whole)
         whole.replace(self.target)
-        _sync(self.target.parent)  # Its items may leave Redis next.
+        sync_to_disk(self.target.parent)  # Its items may leave Redis next.
         self.discard()
         self._storage.path = self._given_path
 
@@ -97,11 +98,3 @@ class _Draft:
         for path in (self._path, self._joined):
             with suppress(OSError):
                 path.unlink()
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
