@@ -4,6 +4,7 @@ from copy import copy
 from datetime import timedelta
 from hashlib import sha256
 
+import msgspec
 import pytest
 
 from crawlfleet_store.bundles import Bundle, Part
@@ -71,3 +72,10 @@ def test_what_is_not_what_its_name_says_is_refused(tmp_path):
     store.objects.put(f"_code/bundles/{later.hash}.json", Bundle(code=()).document)
     with pytest.raises(Damaged, match="its SHA-256 is not its name"):
         store.bundles.get(later.hash)
+
+
+@pytest.mark.parametrize("spiders", [b"", b',"spiders":["books"]'])
+def test_a_bundle_that_is_read_and_put_again_keeps_its_document(spiders):
+    document = b'{"format":1,"code":[],"libraries":null%s}\n' % spiders
+
+    assert msgspec.json.decode(document, type=Bundle).document == document
