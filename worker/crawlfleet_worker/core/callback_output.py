@@ -42,21 +42,20 @@ class CallbackOutput:
         self.seen, self.limits = SeenCache(), PageLimits()
         self.filtered = 0  # Repeats that Redis never saw.
 
-    def drop_if_repeat(self, inflight: InFlight, request: Request) -> bool:
-        """Counts a known repeat as filtered, without its having passed the engine."""
-        try:
-            fingerprint = self._fingerprinter.fingerprint(request)
-        except ValueError:  # `add_request` will refuse it.
-            return False
-        is_repeat = bool(fingerprint and self._is_repeat(inflight, request, fingerprint))
-        self.filtered += is_repeat
-        return is_repeat
+    def drop_if_repeat(self, inflight: InFlight, fingerprint: bytes) -> bool:
+        """Counts a request as filtered, if this worker knows that the run has its fingerprint."""
+        commit = inflight.commit
+        if fingerprint not in commit.fingerprints and fingerprint not in commit.local_fingerprints:
+            # If Redis loses writes, a request that trusted the cache is run again. Only a lease allows that.
+            if not (commit.lease and fingerprint in self.seen):
+                return False
+            commit.trusts_cache = True
+        self.filtered += 1
+        return True
 
     def drop_repeats(self, inflight: InFlight, links: dict[str, bytes]) -> list[str]:
         """The same for plain GETs that are not yet requests. It gives the URLs of those that are left."""
-        left = [url for url, fingerprint in links.items() if not self._is_known(inflight, fingerprint)]
-        self.filtered += len(links) - len(left)
-        return left
+        return [url for url, fingerprint in links.items() if not self.drop_if_repeat(inflight, fingerprint)]
 
     def add_item(self, inflight: InFlight, item: Any) -> None:
         try:
@@ -96,8 +95,9 @@ class CallbackOutput:
             fingerprint, host = self._fingerprinter.fingerprint(request), host_of(request)
         except Exception as error:
             return self._refuse(inflight, f"{request.url} cannot be queued: {describe(error)}")
-        if fingerprint and self._is_repeat(inflight, request, fingerprint):
-            self.filtered += 1
+        # Of a modified page, only Redis knows whether the first request was skipped.
+        is_for_redis = _is_refetch(request) or MODIFIED in meta
+        if fingerprint and not is_for_redis and self.drop_if_repeat(inflight, fingerprint):
             return False
         if not self._hooks.all_admit(inflight, request):
             return False
@@ -142,22 +142,6 @@ class CallbackOutput:
         if fingerprint := self._fingerprinter.fingerprint(request):
             parent.commit.fingerprints.discard(fingerprint)
         self._start_local(parent, request, child.host, fingerprint)
-
-    def _is_repeat(self, inflight: InFlight, request: Request, fingerprint: bytes) -> bool:
-        # Of a modified page, only Redis knows whether the first request was skipped.
-        if _is_refetch(request) or MODIFIED in request.meta:
-            return False
-        return self._is_known(inflight, fingerprint)
-
-    def _is_known(self, inflight: InFlight, fingerprint: bytes) -> bool:
-        commit = inflight.commit
-        if fingerprint in commit.fingerprints or fingerprint in commit.local_fingerprints:
-            return True
-        # If Redis loses writes, a request that trusted the cache is run again. Only a lease allows that.
-        if commit.lease and fingerprint in self.seen:
-            commit.trusts_cache = True
-            return True
-        return False
 
     def _add_local(
         self, parent: InFlight, request: Request, host: str, fingerprint: bytes | None, error: Exception

@@ -216,8 +216,8 @@ class RequestFlow:
             return self._by_request.get(subject)
         return None if subject is None else self.find(subject)
 
-    def drop_if_repeat(self, parent: InFlight, request: Request) -> bool:
-        return self._output.drop_if_repeat(parent, request)
+    def drop_if_repeat(self, parent: InFlight, fingerprint: bytes) -> bool:
+        return self._output.drop_if_repeat(parent, fingerprint)
 
     def drop_repeats(self, parent: InFlight, links: dict[str, bytes]) -> list[str]:
         return self._output.drop_repeats(parent, links)

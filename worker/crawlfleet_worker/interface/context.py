@@ -80,7 +80,7 @@ class Requests(Protocol):
     def add_push(self, response: object, push: Push) -> None:
         """Commits a push with the other output for this response."""
 
-    def drop_if_repeat(self, parent: InFlight, request: Request) -> bool:
+    def drop_if_repeat(self, parent: InFlight, fingerprint: bytes) -> bool:
         """Counts a known repeat as filtered, without its having passed the engine."""
 
     def drop_repeats(self, parent: InFlight, links: dict[str, bytes]) -> list[str]:

@@ -1,4 +1,7 @@
-"""Drops a callback's known repeats before the spider middlewares and signals spend time on them."""
+"""Drops a callback's known repeats before the engine and its signals spend time on them.
+
+Every spider middleware that reads or changes requests has seen them by then, so the user's see each one.
+"""
 
 from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import Any
@@ -9,45 +12,53 @@ from scrapy.http import Response
 
 from ..compat.engine import Output
 from ..compat.signals import receivers
-from ..interface import FleetContext, InFlight, Requests
-from .patching import is_scrapys, wrap
+from ..interface import MODIFIED, REFETCH, FleetContext, InFlight
+from ..serialization.fingerprints import ROLE
+from .patching import is_scrapys, is_untouched, wrap
+from .versions import is_checked
 
 _SIGNALS = (signals.request_scheduled, signals.request_dropped)
+_UNUSUAL_META = frozenset({MODIFIED, REFETCH, ROLE})
 
 
 def install(crawler: Crawler, fleet: FleetContext) -> None:
-    """Between a callback and the first spider middleware."""
-    if not (fleet.fingerprinter.is_by_url and EarlyRepeats.is_safe(crawler)):
+    if not (fleet.fingerprinter.is_by_url and fleet.fingerprinter.filters):
         return
-    sieve = EarlyRepeats(crawler, fleet.requests).filter
+    manager, repeats = crawler.engine.scraper.spidermw, EarlyRepeats(crawler, fleet)
+    if is_checked("scrapy"):
+        _add_after_middlewares(manager, repeats.filter)
+    elif all(map(is_scrapys, manager.middlewares)) and not crawler.settings.getbool("DEPTH_STATS_VERBOSE"):
+        # This Scrapy's middlewares are not merged, so they are too slow to run for every link.
+        def wrapper(real: Any) -> Any:
+            return lambda response, *rest: real(response, *rest[:-1], repeats.filter(response, rest[-1]))
 
-    def wrapper(real: Any) -> Any:
-        return lambda response, *rest: real(response, *rest[:-1], sieve(rest[-1], response))
+        wrap(manager, "_process_callback_output", wrapper)
 
-    wrap(crawler.engine.scraper.spidermw, "_process_callback_output", wrapper)
+
+def _add_after_middlewares(manager: Any, step: Any) -> None:
+    """Only `StartSpiderMiddleware` may come later, since it leaves a callback's output alone."""
+    steps = manager.methods["process_spider_output"]
+    last = type(manager.middlewares[0]) if manager.middlewares else object
+    place = len(steps) - (last.__name__ == "StartSpiderMiddleware" and is_untouched(last))
+    steps.insert(place, step)
+    manager.methods["process_spider_exception"].insert(place, None)
 
 
 class EarlyRepeats:
-    def __init__(self, crawler: Crawler, requests: Requests) -> None:
-        self._crawler, self._requests = crawler, requests
+    def __init__(self, crawler: Crawler, fleet: FleetContext) -> None:
+        self._crawler, self._requests = crawler, fleet.requests
+        self._identify = fleet.fingerprinter.identify
         self._deepest = -1
 
-    @staticmethod
-    def is_safe(crawler: Crawler) -> bool:
-        """Whether nothing of the user's sees or changes a request on its way to the dupefilter."""
-        return not crawler.settings.getbool("DEPTH_STATS_VERBOSE") and all(
-            map(is_scrapys, crawler.engine.scraper.spidermw.middlewares)
-        )
-
-    def filter(self, output: Output, response: Response) -> Output:
+    def filter(self, response: Response, result: Output) -> Output:
         inflight = self._requests.find(response)
         # A receiver may be connected at any time.
         listening = (one for signal in _SIGNALS for one in receivers(self._crawler, signal))
         if inflight is None or not all(map(is_scrapys, listening)):
-            return output
-        if isinstance(output, AsyncIterator):
-            return self._from_async(output, inflight, response.meta.get("depth", 0))
-        return self._from(output, inflight, response.meta.get("depth", 0))
+            return result
+        if isinstance(result, AsyncIterator):
+            return self._from_async(result, inflight, response.meta.get("depth", 0))
+        return self._from(result, inflight, response.meta.get("depth", 0))
 
     def _from(self, output: Iterable[Any], inflight: InFlight, depth: int) -> Iterator[Any]:
         for one in output:
@@ -62,9 +73,15 @@ class EarlyRepeats:
                 yield one
 
     def _drops(self, one: Any, inflight: InFlight, depth: int) -> bool:
-        if type(one) is not Request or one.method != "GET" or one.body:
+        if type(one) is not Request or one.dont_filter or one.method != "GET" or one._body:
+            return False
+        if one._meta and not _UNUSUAL_META.isdisjoint(one._meta):
             return False
         if depth > self._deepest:  # The stat `request_depth_max` counts repeats too.
             self._deepest = depth
             return False
-        return self._requests.drop_if_repeat(inflight, one)
+        try:
+            fingerprint = self._identify(one)
+        except ValueError:  # The scheduler will refuse it.
+            return False
+        return self._requests.drop_if_repeat(inflight, fingerprint)

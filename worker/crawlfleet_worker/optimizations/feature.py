@@ -7,19 +7,31 @@ from scrapy.settings import Settings
 from ..interface import Feature, FleetContext, InFlight
 from ..settings.options import SettingsGroup
 from . import (
+    attribute_queries,
     early_repeats,
     fingerprints,
+    follow,
     garbage,
     imports,
     known_links,
+    link_extractors,
     live_objects,
+    loaders,
+    selectors,
     signals,
+    spider_middlewares,
     urls,
 )
 
 _SPEEDUPS = (
     urls.install,
     fingerprints.install,
+    selectors.install,
+    attribute_queries.install,
+    loaders.install,
+    link_extractors.install,
+    follow.install,
+    spider_middlewares.install,
     early_repeats.install,
     known_links.install,
     live_objects.install,

@@ -8,7 +8,7 @@ from scrapy.crawler import Crawler
 
 from ..interface import FleetContext
 from .patching import is_scrapys, wrap
-from .urls import is_canonical
+from .urls import LONGEST_CACHED, is_canonical
 
 Fingerprint = Callable[[Request], bytes]
 
@@ -29,12 +29,14 @@ def by_url(real: Fingerprint) -> Fingerprint:
     known: dict[str, bytes] = {}
 
     def fingerprint(request: Request) -> bytes:
-        if request.method != "GET" or request.body or "verbatim_url" in request.meta:
+        if request.method != "GET" or request._body or "verbatim_url" in (request._meta or ()):
             return real(request)
         if (found := known.get(url := request.url)) is None:
+            found = real(request)
             if len(known) >= _CACHED:
                 known.clear()
-            found = known[url] = real(request)
+            if len(url) <= LONGEST_CACHED:
+                known[url] = found
         return found
 
     return fingerprint

@@ -1,7 +1,7 @@
 """Quick forms of the URL functions that Scrapy calls for every link.
 
 Most URLs are plain: nothing in them needs quoting, resolving or sorting, and one regular expression can
-tell. Every other URL goes to the real function, behind a small cache.
+tell. Every other URL goes to the real function. Both ways lie behind a small cache, since pages repeat links.
 """
 
 import re
@@ -18,7 +18,8 @@ from .patching import wrap
 
 UrlFunction = Callable[..., str]
 
-_CACHED = 4096
+CACHED = 4096
+LONGEST_CACHED = 512  # A page can hold a `data:` URL of megabytes.
 # Labels are short enough for IDNA, and the port is one that reads back the same.
 _ORIGIN = r"https?://(?:[a-z0-9-]{1,63}\.){0,8}[a-z0-9-]{1,63}(?::(?:[1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}))?"
 _SEGMENTS = r"(?:/[\w~-][\w.~-]*+)*+"  # None is empty, and none starts with a dot.
@@ -28,7 +29,9 @@ _QUERY = r"(?:\?[\w.~=&-]+)?"
 is_canonical = re.compile(_ORIGIN + _PATH + r"(?:\?[\w.~-]+=[\w.~-]*)?", re.ASCII).fullmatch
 _is_plain = re.compile(_ORIGIN + _PATH + _QUERY, re.ASCII).fullmatch
 _is_plain_path = re.compile(_PATH + _QUERY, re.ASCII).fullmatch
-_origin_of = re.compile(_ORIGIN + "(?=/)", re.ASCII).match
+origin_of = re.compile(_ORIGIN + "(?=/)", re.ASCII).match
+# Such a link takes no more from its base than the origin. `urljoin` deletes tabs and line ends first.
+is_rooted = re.compile(r"/(?![/\t\r\n])|(?:https?:)?//\w").match
 _KEEPS_ASCII = frozenset({"utf8", "utf-8", "ascii", "cp1252"})
 
 
@@ -51,37 +54,47 @@ def wrap_url_functions() -> None:
 
 
 def quick_join(real: UrlFunction) -> UrlFunction:
-    cached = lru_cache(_CACHED)(real)
+    @lru_cache(CACHED)
+    def from_origin(origin: str, url: str) -> str | None:
+        if _is_plain_path(url):
+            return origin + url
+        if _is_plain(url):
+            return url
+        return real(origin, url) if is_rooted(url) else None
+
+    @lru_cache(CACHED)
+    def origin_in(base: str) -> str | None:
+        return origin[0] if (origin := origin_of(base)) else None
+
+    from_base = lru_cache(CACHED)(real)
 
     def join(base: str, url: str) -> str:
-        if type(url) is not str or type(base) is not str:
+        if type(url) is not str or type(base) is not str or len(base) + len(url) > LONGEST_CACHED:
             return real(base, url)
-        if origin := _origin_of(base):
-            if _is_plain_path(url):
-                return origin[0] + url
-            if _is_plain(url):
-                return url
-        return cached(base, url)
+        return ((origin := origin_in(base)) and from_origin(origin, url)) or from_base(base, url)
 
     return join
 
 
 def quick_safe(real: UrlFunction) -> UrlFunction:
-    cached = lru_cache(_CACHED)(real)
+    @lru_cache(CACHED)
+    def cached(url: str, encoding: str) -> str:
+        return url if encoding in _KEEPS_ASCII and _is_plain(url) else real(url, encoding)
 
     def make_safe(url: Any, encoding: str = "utf8") -> str:
-        if type(url) is not str:
-            return real(url, encoding)
-        return url if _is_plain(url) and encoding in _KEEPS_ASCII else cached(url, encoding)
+        is_short = type(url) is str and len(url) <= LONGEST_CACHED
+        return cached(url, encoding) if is_short else real(url, encoding)
 
     return make_safe
 
 
 def quick_canonical(real: UrlFunction) -> UrlFunction:
-    cached = lru_cache(_CACHED)(real)
+    cached = lru_cache(CACHED)(real)
 
     def canonicalize(url: Any, keep_fragments: bool = False) -> str:
-        return url if type(url) is str and is_canonical(url) else cached(url, keep_fragments=keep_fragments)
+        if type(url) is not str or len(url) > LONGEST_CACHED:
+            return real(url, keep_fragments=keep_fragments)
+        return url if is_canonical(url) else cached(url, keep_fragments=keep_fragments)
 
     return canonicalize
 
