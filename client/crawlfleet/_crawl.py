@@ -78,10 +78,11 @@ class Crawl:
     def queue(self, match: str | None = None) -> Iterator[QueuedRequest]:
         """The requests that wait, or those whose URLs have the regular expression `match`."""
         from ._queue.overview import requests
-        from ._targets.queues import queue_of
+        from ._targets.queues import queue_of, stored_queue
 
         with translated():
-            return each_translated(requests(queue_of(self._target), match))
+            run = queue_of(self._target)
+            return each_translated(requests(run, stored_queue(self._target, run), match))
 
     def hosts(self) -> list[Host]:
         """Those that have work, the longest queue first."""

@@ -9,6 +9,7 @@ from redis.exceptions import ResponseError
 from . import queued, server
 from .errors import FrontierError, translated
 from .run import Run
+from .spill import Stored
 from .url_patterns import Matcher, matcher
 
 MOST_DROPS = 30  # Every sync brings them.
@@ -32,16 +33,18 @@ def checked(pattern: str) -> Matcher:
     return matches
 
 
-def drop(run: Run, pattern: str, on_counted: Callable[[int], None] = lambda _: None) -> Dropped:
+def drop(
+    run: Run, pattern: str, on_counted: Callable[[int], None] = lambda _: None, stored: Stored | None = None
+) -> Dropped:
     """Safe to repeat, and to interrupt: the drop is recorded first, and workers refuse what is left of it."""
     matches, removed = checked(pattern), 0
     _set(run, pattern, in_force=True)
-    found = queued.find(run, matches)
+    found = queued.find(run, matches, stored)
     on_counted(found.waiting)
     for _ in range(_PASSES):  # Requests that workers have moved meanwhile are found by the next.
         if found.parts:
-            removed += sum(queued.remove(run, found, pattern, matches))
-            found = queued.find(run, matches)
+            removed += sum(queued.remove(run, found, pattern, matches, stored))
+            found = queued.find(run, matches, stored)
     return Dropped(removed, found.in_flight)
 
 

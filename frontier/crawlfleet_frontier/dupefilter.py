@@ -33,8 +33,8 @@ def set_up(run: Run, wanted: Setup) -> State:
     state = run.snapshot().state
     if state.filter_by is None:
         state = _create(run, wanted)
-    if state.filter_by != wanted.filter_by:
-        raise FilterChanged(run.number, str(state.filter_by))
+    if state.filter_kind != wanted.filter_by:
+        raise FilterChanged(run.number, str(state.filter_kind))
     if state.setup:
         pending.advance(run)
         return run.snapshot().state
@@ -54,8 +54,8 @@ def _create(run: Run, wanted: Setup) -> State:
     arguments = msgspec.structs.asdict(wanted)
     previous, before = _previous(run)
     if previous and (wanted.persist or before.bloom):
-        if wanted.persist and before.filter_by != wanted.filter_by:
-            raise FilterChanged(previous.number, str(before.filter_by))
+        if wanted.persist and before.filter_kind != wanted.filter_by:
+            raise FilterChanged(previous.number, str(before.filter_kind))
         while not previous.call("supersede", "update"):
             pass
         pending.advance(previous)

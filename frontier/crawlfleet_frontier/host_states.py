@@ -23,6 +23,7 @@ class HostState(Struct, frozen=True, gc=False):
     delay_by: Literal["settings", "robots", "throttle"]
     is_backoff: bool
     cause: str | None = None  # Of the back-off.
+    behind: int = 0  # Its backlog, which counts in `queued` unless a retry has set it aside.
     is_drawn: bool = False  # It was drawn by lot, and stands for other hosts too.
 
 

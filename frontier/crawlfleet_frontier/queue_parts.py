@@ -16,8 +16,8 @@ _BATCH = 200
 
 
 class Part(Struct, frozen=True, omit_defaults=True, gc=False):
-    name: str  # Of its key.
-    kind: Literal["queue", "seeds", "delayed", "suspects", "leases"]
+    name: str  # Of its key or, for a chunk, in its host's backlog.
+    kind: Literal["queue", "loose", "chunk", "seeds", "delayed", "suspects", "leases"]
     size: int
     host: str | None = None
     priority: str | None = None
@@ -48,10 +48,10 @@ def set_aside(run: Run) -> Iterator[Part]:
 
 
 def of_hosts(run: Run, names: Iterable[str], most_each: int | None = None) -> Iterator[Part]:
-    """A host has a list for each priority."""
+    """A host has a list for each priority, and then its backlog. `most_each` holds for either."""
     wanted = deque((name, 0, most_each or _BATCH) for name in names)
     while wanted:
-        parts, counts = _list(run, hosts=list(islice(wanted, _BATCH)))
+        parts, counts = _list(run, hosts=list(islice(wanted, _BATCH)), spread=bool(most_each))
         yield from parts
         for count in counts:
             name, first, _ = wanted.popleft()

@@ -3,9 +3,9 @@
 Every call works in a full Redis, and may be made by anyone at any time: the scripts refuse what is stale.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha1
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Protocol, Self
 
 from msgspec import Struct, json
 
@@ -18,6 +18,19 @@ from .state import State
 Room = Literal["plenty", "some", "none"]
 
 _SWEEP_BATCH = 300
+
+
+class Sizes(NamedTuple):
+    """In bytes. Redis holds a batch several times while it moves, so a small Redis gets small batches."""
+
+    batch: int
+    chunk: int
+    heads: int  # What the busiest hosts need between them. They may have three times that.
+
+    @classmethod
+    def for_redis(cls, limit: int) -> Self:
+        batch = min(2**21, (limit or 2**30) // 32)
+        return cls(batch, batch // 8, limit // 10)
 
 
 class Chunk(NamedTuple):
@@ -45,7 +58,7 @@ class Cut(NamedTuple):
     packed: bytes  # A msgpack array of their entries.
 
 
-class Written(Struct, omit_defaults=True, gc=False):
+class _Written(Struct, omit_defaults=True, gc=False):
     """A new chunk, and where its requests were read: in a `list`, or in the chunk `part` of `host`."""
 
     offset: int
@@ -58,6 +71,23 @@ class Written(Struct, omit_defaults=True, gc=False):
     digest: str | None = None
     host: str | None = None
     part: str | None = None
+
+
+class Noted(NamedTuple):
+    moved: int  # The requests that were taken from their places.
+    dropped: int  # Those of them that are in no new chunk.
+
+
+class Stored(Protocol):
+    """The store's side. Its faults pass through."""
+
+    def new_segment(self) -> str: ...
+
+    def write(self, segment: str, contents: Iterable[bytes]) -> list[tuple[int, int]]:
+        """Returns the offset and the length of each."""
+
+    def read(self, chunks: Sequence[Chunk]) -> dict[Chunk, bytes]:
+        """It leaves out those whose segment has been used up and deleted since they were named."""
 
 
 class Plan(NamedTuple):
@@ -77,31 +107,33 @@ def shorten_heads(run: Run, cursor: str, head_bytes: int, enough_hosts: int) -> 
     return found.decode() if (found := run.call("shorten_heads", "update", arguments)) else None
 
 
-def draft(
-    run: Run, segment: str, size: int, chunk_size: int, least: int = 0, lists: Sequence[str] | None = None
-) -> list[Cut]:
-    sizes = {"bytes": size, "chunk_bytes": chunk_size, "least_bytes": least}
-    flat = run.call("draft_segment", "update", {"segment": segment, "lists": lists, **sizes})
+def draft(run: Run, segment: str, sizes: Sizes, lists: Sequence[str] | None = None) -> list[Cut]:
+    """From those loose lists, or else from the longest, if they are worth a segment."""
+    amounts = {"bytes": sizes.batch, "chunk_bytes": sizes.chunk, "least_bytes": sizes.chunk * (lists is None)}
+    flat = run.call("draft_segment", "update", {"segment": segment, "lists": lists, **amounts})
     return [Cut(name.decode(), *rest) for name, *rest in zip(flat[::3], flat[1::3], flat[2::3], strict=True)]
 
 
-def written(source: Cut | Chunk, offset: int, length: int, requests: int, size: int) -> Written:
-    new = Written(offset, length, requests, size, source.requests)
-    if isinstance(source, Chunk):
-        new.host, new.part = source.host, source.part
-    else:
-        new.list, new.read_bytes = source.list, len(source.packed)
-        new.digest = sha1(source.packed, usedforsecurity=False).hexdigest()
-    return new
-
-
-def note_spilled(
-    run: Run, segment: str, chunks: list[Written], pattern: str | None = None
-) -> tuple[int, int]:
-    """Returns how many requests it took from their places, and how many of those the drop has removed."""
-    arguments = {"segment": segment, "chunks": chunks, "pattern": pattern}
-    moved, dropped = run.call("note_spilled", "update", arguments)
-    return moved, dropped
+def write(
+    run: Run,
+    stored: Stored,
+    segment: str,
+    pieces: Sequence[tuple[Cut | Chunk, int, bytes]],
+    pattern: str | None = None,
+) -> Noted:
+    """Writes a draft. Each piece is a source, and the number and the msgpack of its entries that stay."""
+    places = stored.write(segment, (packed if count else b"" for _, count, packed in pieces))
+    chunks = []
+    for (source, count, packed), (offset, length) in zip(pieces, places, strict=True):
+        chunks.append(new := _Written(offset, length, count, len(packed), source.requests))
+        if isinstance(source, Chunk):
+            new.host, new.part = source.host, source.part
+        else:
+            new.list, new.read_bytes = source.list, len(source.packed)
+            new.digest = sha1(source.packed, usedforsecurity=False).hexdigest()
+    return Noted(
+        *run.call("note_spilled", "update", {"segment": segment, "chunks": chunks, "pattern": pattern})
+    )
 
 
 def plan_refill(run: Run, room: Room, size: int, enough_hosts: int, cursor: str | None) -> Plan:
@@ -113,8 +145,8 @@ def plan_refill(run: Run, room: Room, size: int, enough_hosts: int, cursor: str 
     return Plan(next_cursor.decode(), promoted, chunks)
 
 
-def refill(run: Run, chunks: Sequence[Chunk], contents: Sequence[bytes]) -> int:
-    loaded = [(one.host, one.part, binary(packed)) for one, packed in zip(chunks, contents, strict=True)]
+def refill(run: Run, contents: dict[Chunk, bytes]) -> int:
+    loaded = [(chunk.host, chunk.part, binary(packed)) for chunk, packed in contents.items()]
     return int(run.call("refill", "update", {"chunks": loaded}))
 
 

@@ -184,6 +184,11 @@ class State(Struct, kw_only=True):
         return self.spill.behind if self.spill and not self.spill.is_aside else 0
 
     @property
+    def filter_kind(self) -> str | None:
+        """`filter_by`, without the mark that backlog.lua adds for workers of 0.1.0."""
+        return self.filter_by and self.filter_by.partition(" (and has queued requests")[0]
+
+    @property
     def is_sealed(self) -> bool:
         """The store has all of the run."""
         return self.ended_at is not None and self.sealed_at == self.ended_at

@@ -62,6 +62,11 @@ def explain(snapshot: Snapshot, waits: Waits, *, continuous: bool = False) -> Wa
     elif state.store_fault:
         then = "Redis is full, so the workers keep their results" if state.full else "Items wait in Redis"
         return Wait("StoreUnavailable", f"{then}, because {state.store_fault}.", time_of(since))
+    elif state.spill_fault and (state.full or snapshot.now - since >= QUIET_MILLISECONDS):
+        then = (
+            "Redis is full, and queued requests stay in it" if state.full else "Queued requests cannot move"
+        )
+        return Wait("StoreUnavailable", f"{then}, because {state.spill_fault}.", time_of(since))
     elif state.full and snapshot.now - since < QUIET_MILLISECONDS:
         message = f"Redis is full. Only pages that free memory are stored now. {_MORE_MEMORY}"
         return Wait("RedisFull", message, time_of(since))
@@ -109,6 +114,10 @@ def _why_open(state: State, waits: Waits, now: int) -> tuple[str, str]:
         return _in_flight(state, waits)
     if waits.next_retry_at:
         return "RetryDelay", f"Requests wait to be retried, the first at {_at(waits.next_retry_at)}."
+    if state.backlog and state.backlog == state.queued:
+        return "NotLeased", (
+            "The queued requests have spilled, and no worker brings them back. One of release 0.1.0 cannot."
+        )
     if state.queued:
         return "NotLeased", "Requests are queued, and no worker takes them. The workers' logs may say why."
     if not state.seeded:

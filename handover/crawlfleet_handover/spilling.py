@@ -4,42 +4,26 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
-from typing import NamedTuple
 from uuid import uuid4
 
 from crawlfleet_frontier import ending, spill
 from crawlfleet_frontier.run import Run
 from crawlfleet_frontier.server import Memory
+from crawlfleet_frontier.spill import Sizes
 from crawlfleet_frontier.state import State
 from crawlfleet_store.dataset import Dataset
 from crawlfleet_store.errors import StoreError
-from crawlfleet_store.queue_segments import DamagedSegment, Frame, QueueSegments, new_name, writer_of
+from crawlfleet_store.queue_segments import DamagedSegment, QueueSegments, writer_of
+
+from .stored_queue import StoredQueue
 
 LOCK_SECONDS = 5
 # Shares of `maxmemory`.
 LOW_MARK, HIGH_MARK = 0.6, 0.75
-_HEADS_SHARE = 0.1  # What the heads of the busiest hosts need between them. They may have three times that.
 _LEAST_SHARE = 0.05  # A queue that cannot take more is not what fills Redis.
 _HOST_BYTES = 600  # What a request costs beside its own bytes, if it is the only one of its host.
-_REVIEW_SECONDS, _RETRY_SECONDS = 0.25, 1
-
-
-class Sizes(NamedTuple):
-    """Redis holds a batch several times while it moves, so a small Redis gets small batches."""
-
-    batch: int
-    chunk: int
-    heads: int
-
-    @classmethod
-    def for_redis(cls, limit: int) -> "Sizes":
-        batch = min(2**21, (limit or 2**30) // 32)
-        return cls(batch, batch // 8, int(_HEADS_SHARE * limit))
-
-
-def most_bytes(state: State) -> int:
-    """What the queue takes in Redis, at the most."""
-    return (state.queued - (state.spill.stored if state.spill else 0)) * (state.largest_request + _HOST_BYTES)
+_SMALLEST_REDIS = 4 * 2**20
+_REVIEW_SECONDS, _RETRY_SECONDS, _LIMIT_SECONDS = 0.25, 1, 30
 
 
 class Mover:
@@ -55,16 +39,22 @@ class Mover:
         self, run: Run, dataset: Dataset, *, grace: float = 60, describe: Callable[[StoreError], str] = str
     ) -> None:
         self._run, self._dataset, self._grace, self._describe = run, dataset, grace, describe
-        self._segments, self._holder = QueueSegments(dataset.objects, dataset.crawl), uuid4().hex
+        self._stored, self._holder = StoredQueue(run, lambda: dataset), uuid4().hex
         self._faults: dict[str, tuple[str, float]] = {}  # By the task, each with its time.
         self._floor = 0  # The memory that was left in use when nothing more could be spilled.
         self._host_cursor = self._review_cursor = "0"
-        self._review_at = self._sweep_at = -math.inf
+        self._limit = 0
+        self._measured_at = self._review_at = self._sweep_at = -math.inf
         self._is_spilling = self.is_holder = False
 
     @property
     def fault(self) -> str | None:
         return min(self._faults.copy().values(), default=(None,))[0]
+
+    def may_spill(self, state: State) -> bool:
+        """Whether `spill` and `sweep` may have work. It asks nobody, so a queue that fits costs nothing."""
+        limit = self._limit if monotonic() < self._measured_at + _LIMIT_SECONDS else _SMALLEST_REDIS
+        return bool(state.spill) or state.full or _is_large(state, limit)
 
     def step(self) -> bool:
         return any([self.refill(), self.spill(), self.sweep()])
@@ -73,6 +63,8 @@ class Mover:
         return self._attempt("refill", self._refill)
 
     def spill(self) -> bool:
+        if monotonic() >= self._measured_at + _LIMIT_SECONDS:
+            self._limit, self._measured_at = self._run.memory().limit, monotonic()
         return self._attempt("spill", self._spill)
 
     def sweep(self) -> bool:
@@ -100,8 +92,7 @@ class Mover:
         try:
             has_more = action(state, self._run.memory())
         except DamagedSegment as error:
-            if spill.is_needed(self._run, error.segment):
-                ending.force(self._run, ending.queue_damaged(self._describe(error)))
+            ending.force(self._run, ending.queue_damaged(self._describe(error)))
             return False
         except StoreError as error:
             self._faults[task] = self._describe(error), monotonic()
@@ -120,19 +111,15 @@ class Mover:
     def _spill(self, state: State, memory: Memory) -> bool:
         low, high = self._marks(memory)
         is_over = state.full or memory.used > (low if self._is_spilling else high)
-        self._is_spilling = bool(memory.limit) and is_over and most_bytes(state) > _LEAST_SHARE * memory.limit
+        self._is_spilling = is_over and _is_large(state, memory.limit)
         if not self._is_spilling:
+            self._floor = memory.used if is_over else self._floor
             return False
-        sizes, segment = Sizes.for_redis(memory.limit), new_name(self._run.number)
+        sizes, segment = Sizes.for_redis(memory.limit), self._stored.new_segment()
         cursor = spill.shorten_heads(self._run, self._host_cursor, sizes.heads, _enough_hosts(state, sizes))
         self._host_cursor = cursor or self._host_cursor
-        if cuts := spill.draft(self._run, segment, sizes.batch, sizes.chunk, least=sizes.chunk):
-            frames = self._segments.write(segment, (cut.packed for cut in cuts))
-            chunks = [
-                spill.written(cut, frame.offset, frame.length, cut.requests, len(cut.packed))
-                for cut, frame in zip(cuts, frames, strict=True)
-            ]
-            spill.note_spilled(self._run, segment, chunks)
+        if cuts := spill.draft(self._run, segment, sizes):
+            spill.write(self._run, self._stored, segment, [(cut, cut.requests, cut.packed) for cut in cuts])
         elif cursor in ("0", None):
             self._is_spilling, self._floor = False, memory.used
         return self._is_spilling
@@ -150,11 +137,7 @@ class Mover:
             self._review_cursor, self._review_at = plan.cursor, monotonic() + _REVIEW_SECONDS
         if not plan.chunks:
             return plan.promoted > 0
-        return spill.refill(self._run, plan.chunks, read(self._segments, plan.chunks)) + plan.promoted > 0
-
-
-def read(segments: QueueSegments, chunks: list[spill.Chunk]) -> list[bytes]:
-    return segments.read([Frame(one.segment, one.offset, one.length) for one in chunks])
+        return spill.refill(self._run, self._stored.read(plan.chunks)) + plan.promoted > 0
 
 
 def sweep(run: Run, dataset: Dataset, grace: float) -> None:
@@ -168,3 +151,9 @@ def sweep(run: Run, dataset: Dataset, grace: float) -> None:
 def _enough_hosts(state: State, sizes: Sizes) -> int:
     """With fewer hosts that are ready, workers may soon have nothing to do."""
     return max(2 * state.workers * state.worker_concurrency, sizes.heads // sizes.chunk)
+
+
+def _is_large(state: State, limit: int) -> bool:
+    """Whether the queue may take enough of a Redis of that size to be worth spilling."""
+    in_redis = state.queued - (state.spill.stored if state.spill else 0)
+    return 0 < _LEAST_SHARE * limit < in_redis * (state.largest_request + _HOST_BYTES)

@@ -12,8 +12,10 @@ from crawlfleet_frontier.dupefilter import Setup, set_up
 from crawlfleet_frontier.messages import Child, Commit, Failure, HostReport, Page, RunSettings
 from crawlfleet_frontier.run import Run
 from crawlfleet_frontier.scripts import binary
+from crawlfleet_frontier.server import Memory
 from crawlfleet_frontier.state import HostLimits, Inbox
 from kit.members import Member, new_run, request
+from kit.spills import SpillingRun
 
 MB = 2**20
 LARGE = "x" * (MB // 2)
@@ -166,3 +168,20 @@ def test_the_queue_is_read_sampled_and_sifted(shape, run, monkeypatch):
         assert sum(one.weight for one in queued.sample(run)) == pytest.approx(count)
         assert drops.drop(run, r"^/\d*[02468](x|$)").removed == count / 2
         assert len(list(queued.walk(run))) == run.snapshot().state.queued == count / 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("hosts", "each", "padding"), [(1, 30_000, 0), (5000, 2, 0), (1, 30, MB)])
+def test_a_queue_spills_and_comes_back_in_bounded_steps(
+    hosts, each, padding, start_redis, tmp_path, monkeypatch
+):
+    crawl = SpillingRun(start_redis(), tmp_path)
+    urls = [f"http://{host}.test/{page}" for host in range(hosts) for page in range(each)]
+    for first in range(0, len(urls), step := 2 if padding else 2000):
+        crawl.queue(urls[first : first + step], padding)
+    monkeypatch.setattr(crawl.run, "memory", lambda: Memory(64 * MB, 64 * MB))
+    with bounded(crawl.run, monkeypatch):
+        crawl.spill()
+        assert crawl.state.spill.behind > len(urls) / 4
+        monkeypatch.setattr(crawl.run, "memory", lambda: Memory(0, 64 * MB))
+        assert sorted(crawl.drain()) == sorted(urls)

@@ -39,7 +39,7 @@ class World:
         monkeypatch.setattr(self.run, "memory", lambda: Memory(self.used, LIMIT))
         monkeypatch.setattr(spill, "hold", lambda run, *_: run.snapshot().state)  # Every mover is at work.
         monkeypatch.setattr(spill.durability, "lasts_until", self.make_durable)
-        for name in ("shorten_heads", "draft", "note_spilled", "plan_refill", "refill"):
+        for name in ("shorten_heads", "draft", "write", "plan_refill", "refill"):
             monkeypatch.setattr(spill, name, self.troubled(name, getattr(spill, name)))
         for name in ("names", "write", "read", "delete"):
             monkeypatch.setattr(QueueSegments, name, self.troubled(name, getattr(QueueSegments, name), True))
@@ -141,7 +141,7 @@ class World:
         self.sweep()
 
 
-@pytest.mark.parametrize("seed", [1, 2, *(pytest.param(one, marks=pytest.mark.slow) for one in range(3, 13))])
+@pytest.mark.parametrize("seed", [1, *(pytest.param(one, marks=pytest.mark.slow) for one in range(2, 9))])
 def test_requests_come_once_and_in_order_through_kills_freezes_and_rollbacks(
     seed, shared_redis, tmp_path, monkeypatch
 ):

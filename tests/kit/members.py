@@ -29,7 +29,7 @@ class Member:
         self.sequence, self._first_lease, self.last_message = 0, 1, None
         self.membership.join(0, settings=settings or RunSettings())
 
-    def sync(self, *, staged=False, on_progress=lambda: None, **fields):
+    def sync(self, *, staged=False, even_if_full=False, on_progress=lambda: None, **fields):
         message = Sync(
             worker=self.name,
             sequence=self.sequence + 1,
@@ -37,7 +37,9 @@ class Member:
             first_lease=self._first_lease,
             **fields,
         )
-        reply = self.membership.sync(message, staged=staged, on_progress=on_progress)
+        reply = self.membership.sync(
+            message, staged=staged, even_if_full=even_if_full, on_progress=on_progress
+        )
         self.sequence, self.last_message = message.sequence, message
         self._first_lease += len(reply.leases)
         return reply

@@ -7,7 +7,7 @@ groups:
         annotations:
           summary: The last run of {{ $labels.namespace }}/{{ $labels.crawl }} failed. `kubectl describe crawl` says why.
       - alert: CrawlEndedByForce
-        expr: crawlfleet_last_run_failed{reason=~"DeadlineExceeded|ForcedStop"} == 1
+        expr: crawlfleet_last_run_failed{reason=~"DeadlineExceeded|ForcedStop|QueueDamaged"} == 1
         labels: {severity: warning}
         annotations:
           summary: The last run of {{ $labels.namespace }}/{{ $labels.crawl }} was cut short ({{ $labels.reason }}), and its feeds may lack items.

@@ -26,14 +26,17 @@ def queue(
 ) -> None:
     """Show the requests that wait, grouped by URL pattern."""
     from crawlfleet._queue import overview
-    from crawlfleet._targets.queues import queue_of
+    from crawlfleet._targets.queues import queue_of, stored_queue
 
-    run = queue_of(open_target(ctx, name))
+    run = queue_of(target := open_target(ctx, name))
+    stored = stored_queue(target, run)
     if as_json:
-        for request in overview.requests(run, match):
+        for request in overview.requests(run, stored, match):
             print(escaped(json.dumps(vars(request), ensure_ascii=False)))
     else:
-        _show_overview(overview.overview(run, match, exact=match is not None), is_chosen=match is not None)
+        _show_overview(
+            overview.overview(run, stored, match, exact=match is not None), is_chosen=match is not None
+        )
 
 
 def hosts(ctx: Context, name: Name, as_json: AsJson = False) -> None:

@@ -20,7 +20,8 @@ def stall_of(run: Run, snapshot: Snapshot) -> Stall | None:
         return None
     if fault := run.disk_fault():
         return Stall("RedisDiskFull", f"{fault}. Nothing is lost: make room there, and the run goes on.")
-    if state.full and not state.store_fault and snapshot.now - state.active_at > _QUIET_TIME:
+    is_for_store = state.store_fault or state.spill_fault
+    if state.full and not is_for_store and snapshot.now - state.active_at > _QUIET_TIME:
         limit = run.memory().limit
         size = f" of {limit / 2**20:,.0f} MB" if limit else ""
         message = f"Redis has reached its maxmemory{size}. Nothing is lost: raise it, and the run goes on."

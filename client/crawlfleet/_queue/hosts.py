@@ -37,7 +37,7 @@ def hosts(run: Run, *, exact: bool) -> Hosts:
     for one in states:
         name, rate = shown_host(one.name), round(one.rate, 2) if has_rates else None
         counts = one.queued, delayed.pop(name, 0), one.busy
-        rows.append(Host(name, *counts, rate, *(for_all or _holds(one, snapshot.now))))
+        rows.append(Host(name, *counts, rate, *(for_all or _holds(one, snapshot))))
     rows += (Host(name, 0, count, 0, 0.0, *(for_all or _RETRY_DELAY)) for name, count in delayed.items())
     return Hosts(sorted(rows, key=lambda row: (-row.queued - row.delayed, row.host)), is_sample)
 
@@ -57,13 +57,17 @@ def _holds_all(snapshot: Snapshot, waiting: waits.Waits) -> tuple[str, str] | No
     return None
 
 
-def _holds(host: HostState, now: int) -> tuple[str, str]:
+def _holds(host: HostState, snapshot: Snapshot) -> tuple[str, str]:
     if host.is_backoff:
         cause, until = host.cause or waits.UNKNOWN_CAUSE, waits.in_words(waits.time_of(host.next_at))
         return waits.HOST_BACKOFF, f"It answered {cause}, so the fleet backs off until {until}."
     if not host.queued:
         return "Fetching", "Workers hold all of its requests."
-    if host.delay and host.next_at > now:
+    if host.queued == host.behind and snapshot.state.backlog:
+        if fault := snapshot.state.spill_fault:
+            return "StoreUnavailable", f"Its requests have spilled and cannot come back, because {fault}."
+        return "Spilled", "Its requests have spilled, and come back when Redis has room or workers need them."
+    if host.delay and host.next_at > snapshot.now:
         return (
             "HostDelay",
             f"One download every {round(host.delay / 1000, 3):,g} s, by {_DELAYED_BY[host.delay_by]}.",

@@ -7,6 +7,7 @@ from itertools import islice
 
 from crawlfleet_frontier import queued
 from crawlfleet_frontier.run import Run
+from crawlfleet_frontier.spill import Stored
 from crawlfleet_frontier.summary import DropCount, drop_counts
 from crawlfleet_frontier.url_patterns import matcher
 
@@ -33,19 +34,19 @@ class Overview:
     unguarded_workers: int
 
 
-def requests(run: Run, regex: str | None) -> Iterator[QueuedRequest]:
-    return (QueuedRequest(*one[:3]) for one in _matching(queued.walk(run), regex))
+def requests(run: Run, stored: Stored, regex: str | None) -> Iterator[QueuedRequest]:
+    return (QueuedRequest(*one[:3]) for one in _matching(queued.walk(run, stored), regex))
 
 
-def overview(run: Run, regex: str | None = None, *, exact: bool = False) -> Overview:
+def overview(run: Run, stored: Stored, regex: str | None = None, *, exact: bool = False) -> Overview:
     """With `exact` it reads the whole queue to count, and otherwise a sample."""
     state = run.snapshot().state
     total = state.queued + (0 if state.phase == "done" else state.set_aside)
     if exact:
-        matching, shown = _drawn(_matching(queued.walk(run), regex))
+        matching, shown = _drawn(_matching(queued.walk(run, stored), regex))
         is_sample = matching > len(shown)
     else:
-        sample = queued.sample(run)
+        sample = queued.sample(run, stored)
         is_sample = any(one.weight > 1 for one in sample)
         shown = list(_matching(sample, regex))
         matching = round(sum(one.weight for one in shown)) if regex or not is_sample else total

@@ -6,6 +6,8 @@ from crawlfleet_frontier import drops, queued
 from crawlfleet_frontier.errors import FrontierError
 from crawlfleet_frontier.run import Run
 from crawlfleet_frontier.url_patterns import matcher, shown
+from crawlfleet_handover.stored_queue import StoredQueue
+from crawlfleet_store.dataset import Dataset
 
 from .._errors import Error
 from .._wording import Notify, counted
@@ -23,12 +25,21 @@ def queue_of(target: Target) -> Run:
     return target.run()
 
 
+def stored_queue(target: Target, run: Run) -> StoredQueue:
+    def dataset() -> Dataset:
+        if not (store := target.store()):
+            raise Error(f"a part of the queue of {target.name} is in a store. Name it with --store.")
+        return store.dataset(target.name, run.number)
+
+    return StoredQueue(run, dataset)
+
+
 def drop(target: Target, regex: str, report: Notify, notify: Notify) -> int:
     """Returns how many requests it removed."""
     drops.checked(regex)
     run = queue_of(target)
     try:
-        removed, in_flight = drops.drop(run, regex, _reporter(report))
+        removed, in_flight = drops.drop(run, regex, _reporter(report), stored_queue(target, run))
     finally:
         target.wake()
     report(f"Removed {counted(removed, 'request')}. Run {run.number} refuses later ones that match")

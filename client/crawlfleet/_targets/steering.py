@@ -1,6 +1,6 @@
 """Push, retry and stop, for any target. `report` takes each line that tells what was done."""
 
-from crawlfleet_frontier import ending, failures
+from crawlfleet_frontier import ending, failures, pushing
 from crawlfleet_frontier.errors import Full, Unreachable
 from crawlfleet_frontier.run import MAX_SEED_BYTES, Run
 from crawlfleet_handover.sealing import unseal
@@ -10,8 +10,6 @@ from .._errors import Error
 from .._records import RunInfo
 from .._wording import Notify, counted
 from .base import Target
-
-_BATCH = 1000
 
 
 def push(target: Target, seeds: list[str]) -> int:
@@ -24,8 +22,8 @@ def push(target: Target, seeds: list[str]) -> int:
     if run.snapshot().state.phase != "running":
         raise _has_ended(target, run.number)
     try:
-        while added < len(encoded):
-            added += run.push(encoded[added : added + _BATCH])
+        for count in pushing.paced(run, encoded, target.wake):
+            added += count
     except (Full, Unreachable) as error:
         raise Error(f"{error}. The first {added:,} of {len(encoded):,} were added.") from None
     finally:

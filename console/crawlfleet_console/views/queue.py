@@ -22,7 +22,8 @@ def queue(page: CrawlPage) -> str:
     mistake = typed and queues.mistake_in(typed)
     regex = "" if mistake else typed
     exact = bool(regex and request.args.get("exact"))
-    found = overview(page.target.run(), regex, exact=exact)
+    run = page.target.run()
+    found = overview(run, queues.stored_queue(page.target, run), regex, exact=exact)
     values = {"found": found, "groups": paged(found.groups, 20), "regex": regex, "no_match": queues.NO_MATCH}
     return page.render(
         "queue.html", **values, mistake=mistake and sentence(mistake), refresh=0 if exact else 5

@@ -3,7 +3,7 @@
 -- The writer may have been frozen for any time, and Redis may have come back behind. So the segment must still be
 -- a draft, which no sweep deletes, and each chunk counts only if its requests are still where they were read.
 --
--- In:  segment; `chunks`, each a `Written` of spill.py; `pattern`, of the drop that has left requests out.
+-- In:  segment; `chunks`, each a `_Written` of spill.py; `pattern`, of the drop that has left requests out.
 -- Out: how many requests left Redis or their old chunk, and how many of those were dropped.
 --@include existing_run
 --@include spill

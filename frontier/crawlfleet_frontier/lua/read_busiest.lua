@@ -3,14 +3,15 @@
 -- In:  leaders; `cursor` and `scan`, where to go on and for about how many hosts; count.
 -- Out: the next cursor; {name, queued, busy} of the busiest.
 --@include existing_run
+--@include hosts
 
 local loads, weighed = {}, {}
 
 local function weigh(name, stored)
   local host = stored and not weighed[name] and cmsgpack.unpack(stored)
   weighed[name] = true
-  if host and host.queued + host.busy > 0 then
-    append(loads, {name, host.queued, host.busy})
+  if host and hosts.waiting(host) + host.busy > 0 then
+    append(loads, {name, hosts.waiting(host), host.busy})
   end
 end
 

@@ -33,7 +33,8 @@ def stall(spec: Spec, status: Status, observed: Observed) -> Trouble | None:
 
 def _waits_for_store(status: Status, observed: Observed) -> bool:
     if state := observed.state:
-        return not state.store or state.phase == "done" or (state.full and not observed.rate)
+        is_stuck = state.full or 0 < state.backlog == state.queued + state.leased
+        return not state.store or state.phase == "done" or (is_stuck and not observed.rate)
     return status.awaits_store or not status.run
 
 

@@ -46,8 +46,8 @@ def fault(crawl: Crawl, observed: Observed) -> Trouble | None:
         return result.trouble
     if task or status.is_ending_unrecorded:
         return status.store_fault
-    if state and state.store_fault and not state.outcome:
-        return Trouble("StoreUnavailable", state.store_fault)
+    if state and not state.outcome and (cause := state.store_fault or state.spill_fault):
+        return Trouble("StoreUnavailable", cause)
     return None
 
 

@@ -1,6 +1,12 @@
 """Real workers, and a queue that is larger than Redis."""
 
+import pytest
+
+from crawlfleet_frontier.run import Run
+from crawlfleet_frontier.server import connect
+from kit.commands import crawlfleet_in
 from kit.datasets import dataset_in, items_in
+from kit.fleets import write_files
 from kit.sites import tree
 
 REQUESTS = 400
@@ -39,3 +45,17 @@ def test_a_queue_of_40_mb_passes_through_a_redis_of_16(serve, start_redis, start
     items = sorted((item["number"], item["is_whole"]) for item in items_in(dataset_in(store)))
     assert items == [(number, True) for number in range(REQUESTS)]
     assert list(store.glob("test/queue/*")) == []
+
+
+@pytest.mark.slow
+def test_crawlfleet_run_spills_to_its_folder(serve, start_redis, tmp_path):
+    redis, site = start_redis("--maxmemory", "16mb"), serve(tree(1, seconds=0.2))
+    project = {"scrapy.cfg": "[settings]\ndefault = settings", "settings.py": "SPIDER_MODULES = ['spider']"}
+    write_files(tmp_path, project | {"spider.py": SPIDER + f"\n    start_urls = [{site.url('/0')!r}]"})
+    places = "--redis-url", redis.url, "--store", "store"
+    done = crawlfleet_in(tmp_path, "run", "test", "-w", 2, "-s", "SCHEDULER_IDLE_BEFORE_CLOSE=0", *places)
+    assert done.returncode == 0, done.stderr
+    assert sorted(item["number"] for item in items_in(dataset_in(tmp_path / "store"))) == list(
+        range(REQUESTS)
+    )
+    assert Run(connect(redis.url), "test", 1).snapshot().state.spill.written > 100

@@ -19,7 +19,6 @@ from ..runtime.errors import FatalError, publishable
 
 logger = logging.getLogger(__name__)
 
-_SMALL_QUEUE_BYTES = 256 * 1024  # No Redis needs to spill so little.
 _REFILL_SECONDS, _SPILL_SECONDS, _STANDBY_SECONDS = 0.05, 0.25, 1
 
 
@@ -35,7 +34,7 @@ class QueueSpill(Feature):
 
     def after_sync(self, message: Sync, reply: Reply) -> None:
         if mover := self._mover:
-            self._start(_may_be_large, lambda: mover.spill() or mover.sweep(), _SPILL_SECONDS)
+            self._start(mover.may_spill, lambda: mover.spill() or mover.sweep(), _SPILL_SECONDS)
             self._start(_has_backlog, mover.refill, _REFILL_SECONDS)
         elif reply.state.backlog:
             raise FatalError(
@@ -74,10 +73,6 @@ class QueueSpill(Feature):
             self._fault = fault
             await eventloop.sleep(pause if self._mover.is_holder else _STANDBY_SECONDS)
         self._running.remove(is_due)
-
-
-def _may_be_large(state: State) -> bool:
-    return bool(state.spill) or spilling.most_bytes(state) > _SMALL_QUEUE_BYTES
 
 
 def _has_backlog(state: State) -> bool:

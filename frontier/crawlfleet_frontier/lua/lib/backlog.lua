@@ -16,7 +16,8 @@
 
 -- A head should last for so many seconds, and have so many requests.
 local HEAD_SECONDS, SHORTEST_HEAD = 3, 16
-local FRONT, CHUNK, BACK = '<', '=', '>'
+local FRONT, BACK = '<', '>'
+local MARK = ' (and has queued requests in a store, which release 0.1.0 cannot read)'
 
 local backlog, unwritten_loose = {}, {}
 
@@ -99,5 +100,9 @@ append(on_save, function()
   end
   for host, record in hosts.touched() do
     note_head(host, record)
+  end
+  -- A worker of 0.1.0 would take over the heads alone. It refuses a run whose dupefilter it does not know.
+  if run.phase ~= 'running' and run.spill.behind > 0 and run.filter_by and not run.filter_by:find(MARK, 1, true) then
+    run.filter_by = run.filter_by .. MARK
   end
 end)

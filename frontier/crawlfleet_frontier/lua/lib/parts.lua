@@ -5,6 +5,7 @@ local MOST_LISTED_WORKERS = 200
 -- A run of 0.1.0 does not say how large its requests are. Taking the worst would read them one by one.
 local USUAL_MOST_BYTES = 64 * 1024
 local SIZE_COMMANDS = {delayed = 'ZCARD', leases = 'HLEN'}
+local HOLDS_ENTRIES = {queue = true, loose = true, seeds = true}  -- The others hold requests.
 
 local parts = {}
 
@@ -46,7 +47,7 @@ function parts.read(part, first, count)
   for index, element in ipairs(stored) do
     local host, entry = part.host, part.kind == 'leases' and redis.call('HGET', key(part.name), element) or element
     budget.spend(#entry)
-    if part.kind ~= 'queue' and part.kind ~= 'seeds' then
+    if not HOLDS_ENTRIES[part.kind] then
       local request = cmsgpack.unpack(entry)
       host, entry = request[1], request[3]
     end
