@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from functools import wraps
 from typing import Any, cast
 
 import scrapy
@@ -43,6 +44,11 @@ def check() -> None:
         )
 
 
+def _inner(hook: Any) -> Any:
+    """What a hook wraps. A speed-up may put its own function there."""
+    return hook.__wrapped__
+
+
 class Engine:
     """Scrapy's engine, from the moment that it opens its scheduler. Hooks go on the instance alone."""
 
@@ -65,8 +71,8 @@ class Engine:
 
         What it returns is called once, after all the callbacks and pipelines for that result.
         """
-        original = self._engine._handle_downloader_output
 
+        @wraps(self._engine._handle_downloader_output)
         def handle(result: Any, request: Request) -> Deferred[Any]:
             done = downloaded(request, result)
 
@@ -74,7 +80,7 @@ class Engine:
                 done()
                 return passing
 
-            return maybeDeferred(original, result, request).addBoth(finish)
+            return maybeDeferred(_inner(handle), result, request).addBoth(finish)
 
         self._engine._handle_downloader_output = handle
 
@@ -115,11 +121,12 @@ class Engine:
             finally:
                 self._downloader.total_concurrency -= room
 
+        @wraps(original)
         async def download(request: Request, *spider: Any) -> Any:
             if (waiting := enter(request)) and not await park(waiting):
                 return request  # As after a redirect, no callback or errback runs.
             try:
-                result = original(request, *spider)
+                result = _inner(download)(request, *spider)
                 return await (result if is_async else eventloop.wait(result))
             finally:
                 leave(request)

@@ -3,16 +3,23 @@
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.settings import Settings
+from scrapy.signals import engine_started
 
 from ..interface import Feature, FleetContext, InFlight
 from ..settings.options import SettingsGroup
 from . import (
     attribute_queries,
+    debug_lines,
+    downloader_middlewares,
     early_repeats,
+    engine,
     fingerprints,
     follow,
     garbage,
+    generator_check,
+    headers,
     imports,
+    kept_alive,
     known_links,
     link_extractors,
     live_objects,
@@ -20,6 +27,8 @@ from . import (
     selectors,
     signals,
     spider_middlewares,
+    stats,
+    tls_context,
     urls,
 )
 
@@ -36,7 +45,18 @@ _SPEEDUPS = (
     known_links.install,
     live_objects.install,
     signals.install,
+    generator_check.install,
     garbage.install,
+)
+# These look at Scrapy's components once the project has had its chances to patch them, as in `spider_opened`.
+_ONCE_STARTED = (
+    engine.install,
+    downloader_middlewares.install,
+    kept_alive.install,
+    tls_context.install,
+    headers.install,
+    stats.install,
+    debug_lines.install,
 )
 
 
@@ -45,6 +65,8 @@ class _Options(SettingsGroup, frozen=True):
 
 
 class Optimizations(Feature):
+    runs_before = ("IgnoredRequests",)  # It watches the function that sends signals.
+
     @classmethod
     def update_settings(cls, settings: Settings) -> None:
         if _Options.read(settings).fleet_speedups:
@@ -56,6 +78,11 @@ class Optimizations(Feature):
             raise NotConfigured
         for install in _SPEEDUPS:
             install(crawler, fleet)
+        crawler.signals.connect(self._started, engine_started)
+
+    def _started(self) -> None:
+        for install in _ONCE_STARTED:
+            install(self.crawler, self.fleet)
 
     def on_page(self, inflight: InFlight) -> None:
         garbage.untie_selector(inflight.result)

@@ -1,10 +1,12 @@
 """How a speed-up takes the place of a library's code, and tells that code from the user's."""
 
 from collections.abc import Callable
-from types import FunctionType, GenericAlias
+from functools import partial
+from types import FunctionType, GenericAlias, MethodType
 from typing import Any
 
-_LIBRARIES = ("scrapy.", "parsel.", "itemloaders", "crawlfleet_worker.")
+_LIBRARIES = ("scrapy.", "parsel.", "itemloaders", "twisted.", "zope.", "pydispatch.", "crawlfleet_worker.")
+_PYTHONS = ("builtins", "typing", "abc", "collections.abc")
 
 
 def wrap(owner: object, name: str, wrapper: Callable[[Any], Any]) -> None:
@@ -19,24 +21,30 @@ def is_scrapys(component: Any) -> bool:
     return str(getattr(owner, "__module__", "")).startswith(("scrapy.", "crawlfleet_worker."))
 
 
-def is_untouched(*classes: type) -> bool:
-    """Whether no method or property of these classes, or of their bases, comes from the user."""
-    members = (
-        member
-        for cls in classes
-        for base in cls.__mro__
-        if base.__module__ not in ("builtins", "typing", "abc")
-        for member in vars(base).values()
-    )
+def is_untouched(*subjects: object) -> bool:
+    """Whether no method or property of these classes or objects comes from the user."""
+    members: list[object] = []
+    for subject in subjects:
+        cls = subject if isinstance(subject, type) else type(subject)
+        for base in cls.__mro__:
+            if base.__module__ not in _PYTHONS:
+                members += vars(base).values()
+        if subject is not cls:
+            members += (one for name, one in vars(subject).items() if callable(getattr(cls, name, None)))
     return all(map(is_stock, members))
 
 
 def is_stock(member: Any) -> bool:
     """`functools.wraps` copies a function's `__module__`, so this asks whose globals it has."""
+    if type(member) is FunctionType:
+        is_librarys = str(member.__globals__.get("__name__")).startswith(_LIBRARIES)
+        return is_librarys and (not hasattr(member, "__wrapped__") or is_stock(member.__wrapped__))
     if isinstance(member, property):
         return is_stock(member.fget) and is_stock(member.fset)
-    if isinstance(member, staticmethod | classmethod):
+    if isinstance(member, staticmethod | classmethod | MethodType):
         return is_stock(member.__func__)
-    if type(member) is FunctionType:
-        return str(member.__globals__.get("__name__")).startswith(_LIBRARIES)
-    return isinstance(member, type | GenericAlias) or not callable(member)
+    if isinstance(member, partial):
+        return is_stock(member.func)
+    if isinstance(member, type | GenericAlias) or not callable(member):
+        return True
+    return type(member).__module__.startswith(("builtins", *_LIBRARIES))

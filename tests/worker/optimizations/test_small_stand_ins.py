@@ -1,0 +1,177 @@
+"""The quick forms of `Headers`, the stats collector, signals and the like give what Scrapy's own give."""
+
+import copy
+import logging
+import warnings
+from types import FunctionType, SimpleNamespace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from OpenSSL import SSL
+from scrapy import Spider
+from scrapy.core.downloader.contextfactory import _ScrapyClientContextFactory
+from scrapy.exceptions import IgnoreRequest, StopDownload
+from scrapy.http import Headers
+from scrapy.settings import Settings
+from scrapy.signalmanager import SignalManager
+from scrapy.statscollectors import MemoryStatsCollector
+from scrapy.utils.misc import is_generator_with_return_value
+from twisted.python.failure import Failure
+
+from crawlfleet_worker.optimizations import debug_lines, generator_check, headers, signals, stats, tls_context
+from crawlfleet_worker.optimizations.patching import is_untouched
+
+quick = settings(max_examples=200, derandomize=True, deadline=None, database=None)
+
+
+def outcome(function, *arguments):
+    try:
+        return function(*arguments)
+    except Exception as error:
+        return type(error)
+
+
+class QuickHeaders(Headers):
+    pass
+
+
+headers.speed_up(QuickHeaders)
+names = st.sampled_from(["a-b", b"A-b", "etag", b"x1y", "é", b"12", None])
+single = st.sampled_from([b"1", "é", "", 5, None, 1.5])
+values = single | st.lists(single, max_size=2)
+steps = st.one_of(
+    st.tuples(st.sampled_from(["__setitem__", "setdefault", "get", "appendlist", "pop"]), names, values),
+    st.tuples(st.sampled_from(["get", "getlist", "__getitem__", "__contains__", "__delitem__"]), names),
+    st.tuples(st.just("update"), st.lists(st.tuples(names, values), max_size=2)),
+)
+
+
+@quick
+@given(st.lists(steps, max_size=8), st.sampled_from(["utf-8", "latin-1"]))
+def test_headers_behave_as_scrapys(steps, encoding):
+    def play(cls):
+        one = cls(encoding=encoding)
+        seen = [outcome(getattr(one, name), *arguments) for name, *arguments in copy.deepcopy(steps)]
+        other = one.copy()
+        for lists in dict.values(one):
+            lists.append("changed")
+        return seen, list(one.items()), list(other.items()), list(one.copy().items())
+
+    assert play(QuickHeaders) == play(Headers)
+
+
+keys = st.sampled_from("ab")
+counting = st.one_of(
+    st.tuples(st.sampled_from(["inc_value", "get_value"]), keys),
+    st.tuples(st.sampled_from(["inc_value", "set_value", "max_value"]), keys, st.integers(0, 9)),
+    st.tuples(st.just("inc_value"), keys, st.just(2), st.just(10), st.just("a spider")),
+    st.tuples(st.just("set_stats"), st.just({"a": 1})),
+    st.tuples(st.just("clear_stats")),
+)
+
+
+@quick
+@given(st.lists(counting, max_size=6))
+def test_stats_are_counted_and_warn_as_scrapys(steps):
+    def play(prepare):
+        collector = type("Collector", (MemoryStatsCollector,), {})(SimpleNamespace(settings=Settings({})))
+        prepare(collector)
+        with warnings.catch_warnings(record=True, action="always") as warned:
+            seen = [getattr(collector, name)(*arguments) for name, *arguments in copy.deepcopy(steps)]
+        return seen, collector.get_stats(), [str(one.message) for one in warned]
+
+    assert play(stats.count_directly) == play(id)
+
+
+class Receiver:
+    __module__ = "scrapy.somewhere"
+
+    def __init__(self, error):
+        self.error = error
+
+    def _hear(self, request, other=0):
+        if self.error:
+            raise self.error
+        return request, other
+
+    hear = FunctionType(_hear.__code__, {"__name__": __module__}, argdefs=(0,))
+
+
+@quick
+@given(
+    st.lists(st.sampled_from([None, IgnoreRequest, StopDownload, KeyError, "drop", "user"]), max_size=5),
+    st.sampled_from([{}, {"dont_log": IgnoreRequest}, {"dont_log": (KeyError,), "other": 1, "more": 2}]),
+)
+def test_a_signal_reaches_the_same_receivers_as_they_come_and_go(changes, named):
+    manager, signal, receivers, logged = SignalManager(Spider("sender")), object(), [], []
+    sender = signals.QuickSender(manager)
+
+    def play(send):
+        logged.clear()
+        results = send(signal, request="request", **named)
+        return [(one, got.type if isinstance(got, Failure) else got) for one, got in results], list(logged)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(signals.logger, "error", lambda *arguments, **keywords: logged.append(arguments))
+        for change in changes:
+            if change == "drop":
+                del receivers[:1]
+            else:
+                receivers.append((lambda signal: "mine") if change == "user" else Receiver(change).hear)
+                manager.connect(receivers[-1], signal)
+            assert play(sender.send) == play(manager.send_catch_log)
+
+
+def test_a_generator_that_returns_a_value_is_found_each_time():
+    def returns():
+        yield 1
+        return 2
+
+    def yields():
+        yield 1
+
+    check = generator_check.by_code(is_generator_with_return_value)
+    assert [check(one) for one in (returns, yields, print) * 2] == [True, False, False] * 2
+
+
+def test_a_debug_line_is_made_as_soon_as_a_handler_takes_it():
+    parent, logger = logging.Logger("parent"), logging.Logger("child")
+    logger.parent = parent
+    line = debug_lines.only_if_read(lambda: "line", logger)
+    parent.addHandler(handler := logging.Handler(logging.INFO))
+    assert line() is None
+    handler.setLevel(logging.DEBUG)
+    assert line() == "line"
+
+
+def client_hello(creator):
+    """What a site can tell a client by: the message's length and ciphers, and the name that it asks for."""
+    connection = creator.clientConnectionForTLS(SimpleNamespace(factory=SimpleNamespace(wrappedFactory=None)))
+    connection.set_connect_state()
+    with pytest.raises(SSL.WantReadError):
+        connection.do_handshake()
+    hello = connection.bio_read(65536)
+    ciphers = hello[76 : 78 + int.from_bytes(hello[76:78])]
+    return len(hello), ciphers, connection.get_servername(), connection.get_context().get_verify_mode()
+
+
+@pytest.mark.parametrize("options", [{}, {"verify_certificates": True}, {"tls_ciphers": "ECDHE+AESGCM"}])
+def test_one_tls_context_greets_each_host_as_a_new_one_would(options):
+    factory, real = _ScrapyClientContextFactory(**options), _ScrapyClientContextFactory.creatorForNetloc
+    shared = tls_context.with_one_context(real)
+    for host in (b"a.test", b"127.0.0.1", b"www.other.test", b"a.test"):
+        assert client_hello(shared(factory, host, 443)) == client_hello(real(factory, host, 443))
+
+
+def test_a_subclass_or_a_patch_of_the_users_is_noticed(monkeypatch):
+    class Own(Headers):
+        def normkey(self, key):
+            return key
+
+    patched = Headers()
+    patched.get = lambda key: None
+    assert is_untouched(Headers, Headers())
+    assert not is_untouched(Own) and not is_untouched(patched)
+    monkeypatch.setattr(Headers, "get", lambda self, key: None)
+    assert not is_untouched(Headers)
