@@ -128,9 +128,11 @@ class Mover:
         if not state.backlog:
             return False
         (low, high), sizes = self._marks(memory), Sizes.for_redis(memory.limit)
-        room: spill.Room = "some" if memory.used < (high + memory.limit) / 2 else "none"
-        if not memory.limit or (memory.used < low and not state.full):
+        room: spill.Room = "none"
+        if not memory.limit:
             room = "plenty"
+        elif not state.full and memory.used < (high + memory.limit) / 2:
+            room = "plenty" if memory.used < low else "some"
         review = self._review_cursor if monotonic() >= self._review_at else None
         plan = spill.plan_refill(self._run, room, sizes.batch, _enough_hosts(state, sizes), review)
         if review:

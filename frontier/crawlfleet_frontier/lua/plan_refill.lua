@@ -1,7 +1,7 @@
 -- Fills the heads that are low from loose lists, and names the chunks that they still need.
 --
 -- In:  `room`: 'plenty', to serve every host that is low; 'some', to serve as many as make `enough_hosts` ready;
---      or 'none', to ask for a chunk only if every head is empty. `bytes`, about the most to ask for.
+--      or 'none', to ask for a chunk only if nothing else is to be had. `bytes`, about the most to ask for.
 --      `cursor`, to look at the next few hosts: a worker of 0.1.0 does not say that it has left a head low.
 -- Out: the next cursor; how many requests it has moved; {host, part, ...}
 --@include existing_run
@@ -29,7 +29,10 @@ if input.room ~= 'plenty' then
   count = math.min(count, math.max(0, input.enough_hosts - redis.call('ZCOUNT', key('ready'), 0, now)))
 end
 if input.room == 'none' then
-  bytes_left = run.queued - run.seeds - run.delayed - run.suspects == run.spill.behind and 1 or 0
+  local are_heads_empty = run.queued - run.seeds - run.delayed - run.suspects == run.spill.behind
+  -- Workers go on leasing while they cannot commit, and a lease cannot spill again.
+  local most_leased = run.full and 0 or run.workers * run.worker_width
+  bytes_left = are_heads_empty and run.leased <= most_leased and 1 or 0
 end
 
 local wanted, was_behind = {}, run.spill.behind

@@ -59,3 +59,33 @@ def test_crawlfleet_run_spills_to_its_folder(serve, start_redis, tmp_path):
         range(REQUESTS)
     )
     assert Run(connect(redis.url), "test", 1).snapshot().state.spill.written > 100
+
+
+CHAINS = """
+import scrapy
+
+class Test(scrapy.Spider):
+    name = "test"
+
+    async def start(self):
+        for chain in range(150):
+            yield scrapy.Request(f"{self.start_urls[0]}?{chain}", cb_kwargs={"carried": "x" * 100_000})
+
+    def parse(self, response, carried):
+        yield {"url": response.url, "padding": "x" * 5000}
+        if response.url.count("+") < 2:
+            yield scrapy.Request(response.url + "+", cb_kwargs={"carried": carried})
+"""
+
+
+@pytest.mark.slow
+def test_a_redis_that_has_filled_with_leases_goes_on(serve, start_redis, start_fleet, tmp_path):
+    redis, store, site = start_redis("--maxmemory", "12mb"), tmp_path / "store", serve(tree(1))
+    settings = {"CONCURRENT_REQUESTS": 64, "CONCURRENT_REQUESTS_PER_DOMAIN": 128}
+    fleet = start_fleet(
+        2, redis.url, code=CHAINS, startUrls=[site.url("/0")], store=str(store), settings=settings
+    )
+    assert fleet.finish().state.outcome.succeeded
+    urls = [item["url"] for item in items_in(dataset_in(store))]
+    assert len(urls) == len(set(urls)) == 450
+    assert "Redis is full" in fleet.log

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from functools import partial
 from time import monotonic
 
@@ -20,7 +20,11 @@ RETRY_SECONDS = 1.0
 _MEASURE_SECONDS = 30
 # A worker stops leasing while it holds so much that Redis has not taken.
 _MAX_HELD_BYTES, _MAX_HELD_COMMITS = 8 * MB, 1000
-# How far past `maxmemory` leaving workers may take Redis. The operator's pod has two thirds more.
+# Leases cannot spill. With a store, the fleet stops leasing from a full Redis at this share of `maxmemory`.
+_HELD_SHARE = 0.25
+_CROWDING_SHARE = 0.1  # Leases that take more may be what keeps Redis full.
+# How far past `maxmemory` workers may take Redis, to leave or to end such leases. The operator's pod has two
+# thirds more.
 _OVERDRAFT = 0.25
 
 
@@ -56,11 +60,15 @@ class RedisRoom:
         self._measured_at = self._refused_at = -math.inf
         self._margin = 0
 
-    def may_lease(self, waiting: Iterable[PendingCommit]) -> bool:
+    def may_lease(self, waiting: Collection[PendingCommit]) -> bool:
         """Whether this worker can hold the results of more requests.
 
         What it had leased before Redis filled does not count: the requests behind those may free the room.
         """
+        if (state := self._fleet.state).store and self.is_behind:
+            held = sum(len(commit.lease.payload) for commit in waiting if commit.lease)
+            if held * state.workers > _HELD_SHARE * self._memory.limit > 0:
+                return False
         first = self._first_lease_while_full or 0
         sizes = [commit.size for commit in waiting if commit.lease and commit.lease.number >= first]
         return sum(sizes) <= _MAX_HELD_BYTES and len(sizes) <= _MAX_HELD_COMMITS
@@ -90,6 +98,23 @@ class RedisRoom:
         if deleted := await eventloop.in_thread(partial(runs.give_way, run, size)):
             self._fleet.warn(f"deleted run {deleted}", runs.why_deleted(deleted, run.number, memory))
         self._refused_at = monotonic()
+
+    def uncrowding(self, ready: Collection[PendingCommit]) -> list[PendingCommit]:
+        """Commits to force into a Redis that is full of leases: what they give can move to the store."""
+        state, (used, limit) = self._fleet.state, self._memory
+        sizes = {commit: len(commit.lease.payload) for commit in ready if commit.lease}
+        if not (sizes and limit and state.store) or state.store_fault or state.spill_fault:
+            return []
+        if state.leased * sum(sizes.values()) / len(sizes) < _CROWDING_SHARE * limit:
+            return []
+        room, chosen, added = (1 + _OVERDRAFT) * limit - used, list[PendingCommit](), 0
+        for commit in sizes:
+            share = room / state.workers if chosen else room  # The other workers do the same.
+            if added + growth(commit) <= share and not needs_staging([commit]):
+                chosen.append(commit)
+                added += growth(commit)
+        self._memory = Memory(used + added, limit)
+        return chosen
 
     async def fit_overdraft(self, batch: list[PendingCommit]) -> None:
         """For a worker that is leaving, and cannot wait: abandons what would take Redis too far."""

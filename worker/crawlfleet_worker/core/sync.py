@@ -115,7 +115,8 @@ class SyncLoop:
         """The commits that Redis is made to take all the same: those that free memory, as a rule."""
         if not self._fleet.is_leaving:
             ready = () if self._requests.commits_together else self._requests.ready
-            return next_batch(freeing(ready, is_leader=self._fleet.is_leader))
+            commits = freeing(ready, is_leader=self._fleet.is_leader)
+            return next_batch(commits or self._room.uncrowding(ready))
         if (batch := self._next_batch()) and not self._requests.commits_together:
             await self._room.fit_overdraft(batch)
         return batch
