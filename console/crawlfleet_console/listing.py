@@ -69,8 +69,8 @@ class Listing:
             self._has_begun.wait(_PATIENCE_SECONDS)
         if reading.done():
             found = reading.result()
-        elif self._so_far and (not self._last or self._last.exception()):
-            found = self._so_far
+        elif (so_far := self._so_far) and (not self._last or self._last.exception()):
+            found = so_far
         elif self._last:
             found = self._last.result()
         else:

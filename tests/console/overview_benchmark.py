@@ -16,7 +16,7 @@ from kit.redis_server import RedisServer
 from operator_benchmark import RESTING, make_a_resting_project
 from testbed.cluster import running
 
-LOADS = 15
+LAUNCHES, LOADS = 5, 15
 UNTIL_DRAWN = """async () => {
     do await new Promise(requestAnimationFrame); while (document.querySelectorAll("tbody th").length < 50);
 }"""
@@ -27,32 +27,46 @@ def cpu_seconds(console):
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
-def measure(browser, *options, env=None):
-    def seconds_to_show(path):
-        started = time.monotonic()
-        page.goto(console.url(path), wait_until="commit")
-        page.evaluate(UNTIL_DRAWN)
-        return time.monotonic() - started
+def seconds_to_show(page, url):
+    started = time.monotonic()
+    page.goto(url, wait_until="commit")
+    page.evaluate(UNTIL_DRAWN)
+    return time.monotonic() - started
 
-    page, launched = browser.new_page(), time.monotonic()
-    with closing(Console(*options, env=env)) as console:
-        started, cpu = time.monotonic(), cpu_seconds(console)
-        print(f"The launch, until the address is printed: {started - launched:.2f} s")
-        print(f"The first rows, straight after it: {seconds_to_show(''):.2f} s")
-        print(*page.locator("#partial b").all_inner_texts())
-        page.wait_for_selector("#partial", state="detached", timeout=120_000)
-        seconds, cpu = time.monotonic() - started, cpu_seconds(console) - cpu
-        print(f"The whole list: {seconds:.2f} s, and {cpu:.2f} s of the console's CPU")
-        assert f"{RESTING:,}" in page.inner_text(".stats")
+
+def report(title, times):
+    print(f"{title}: a median of {median(times):.2f} s, at most {max(times):.2f} s", flush=True)
+
+
+def first_visit(page, console):
+    """Straight after the launch: the seconds to the first rows and to the whole list, and those of CPU."""
+    started, cpu = time.monotonic(), cpu_seconds(console)
+    first_rows = seconds_to_show(page, console.url())
+    page.wait_for_selector("#partial", state="detached", timeout=120_000)
+    figures = first_rows, time.monotonic() - started, cpu_seconds(console) - cpu
+    assert f"{RESTING:,}" in page.inner_text(".stats")
+    return figures
+
+
+def measure(browser, *options, env=None):
+    visits = []
+    for _ in range(LAUNCHES):
+        with closing(Console(*options, env=env)) as console, browser.new_page() as page:
+            visits.append(first_visit(page, console))
+    titles = "The first rows after a launch", "The whole list", "The console's CPU for it"
+    for title, times in zip(titles, zip(*visits, strict=True), strict=True):
+        report(title, times)
+
+    with closing(Console(*options, env=env)) as console, browser.new_page() as page:
+        first_visit(page, console)
         for path in ("", "?q=copy-1", "?state=succeeded&page=9"):
             times, cpu = [], cpu_seconds(console)
             for _ in range(LOADS):
-                times.append(seconds_to_show(path))
+                times.append(seconds_to_show(page, console.url(path)))
                 time.sleep(0.5)
-            cpu = (cpu_seconds(console) - cpu) / LOADS
-            spread = f"a median of {median(times):.2f} s, at most {max(times):.2f} s"
-            print(f"/{path}: {spread}, and {cpu:.2f} s of the console's CPU for each", flush=True)
-        page.close()
+            report(f"/{path}", times)
+            print(f"  The console's CPU for each: {(cpu_seconds(console) - cpu) / LOADS:.2f} s")
+    print(f"The machine's load: {os.getloadavg()[0]:.1f}")
 
 
 def without_a_cluster(folder):
