@@ -550,6 +550,17 @@ spec:
                       description: What the workers have warned of, such as a difference from plain Scrapy.
                       type: array
                       items: {type: string}
+                redisMemory:
+                  description: What fills Redis, in bytes, as of the last change of the counts. The parts are estimates.
+                  type: object
+                  properties:
+                    used: {type: integer, description: All that Redis holds.}
+                    limit: {type: integer, description: "Its maxmemory, or 0 for none."}
+                    queue: {type: integer, description: The queued requests that are in Redis.}
+                    seenSet: {type: integer, description: "The seen set or Bloom filter, item keys and remembered pages."}
+                    items: {type: integer, description: The items that are in Redis.}
+                    captures: {type: integer, description: The archived downloads that the store has yet to get.}
+                    hosts: {type: integer, description: "The hosts' records, cookies and robots.txt."}
                 schedule: {type: string, description: The schedule and zone that nextScheduleTime comes from.}
                 nextScheduleTime: {type: string, format: date-time, description: When the schedule next falls due.}
                 pinned:

@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from msgspec import Struct
 
+from crawlfleet_frontier.memory_use import MemoryUse
 from crawlfleet_frontier.state import State
 from crawlfleet_frontier.summary import Summary
 from crawlfleet_frontier.waits import Wait
@@ -100,6 +101,7 @@ class Observed:
     has_leader: bool = False  # Any live worker would lead.
     unreadable: Trouble | None = None  # Why there is no state.
     summary: Summary = field(default_factory=Summary)
+    memory: MemoryUse | None = None
     wait: Wait | None = None  # Why the run makes no progress.
     disk_fault: str | None = None  # Why Redis takes no writes.
     rate: float = 0

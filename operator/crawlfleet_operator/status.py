@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from crawlfleet_frontier.ending import FORCED_REASONS
+from crawlfleet_frontier.memory_use import MemoryUse
 from crawlfleet_frontier.summary import Summary
 
 from .crawl import Object, Spider, StorePlace
@@ -114,6 +115,7 @@ class Status(Struct, rename="camel", frozen=True, kw_only=True):
     pages_per_second: float = 0
     waiting_since: datetime | None = None  # Set while `reason` says what a sound run waits for.
     summary: Summary = Summary()
+    redis_memory: MemoryUse | None = None
     schedule: str = ""  # The schedule and zone that the next field was worked out from.
     next_schedule_time: datetime | None = None
     pinned: Pinned | None = None

@@ -66,6 +66,7 @@ def test_a_run_is_watched_paused_fed_retried_and_stopped(fleet, serve, start_fle
     expect(figure(page, "Workers")).to_have_text("1")
     expect(page.get_by_role("row", name=re.compile("^500 "))).to_contain_text(re.compile(r"500\s+1\s*$"))
     expect(page.get_by_role("table", name="Busiest hosts")).to_contain_text("127.0.0.1")
+    expect(page.get_by_role("table", name="Redis's memory")).to_contain_text("Seen set")
     expect(page.get_by_role("main")).to_contain_text(f"{MARKUP} by http://proxy:***@127.0.0.1")
     assert "hunter2" not in page.content()
     pages, items = (one["values"] for one in json.loads(chart.get_attribute("data-chart"))["series"])

@@ -28,6 +28,8 @@ def dashboard(name: str, progress: Progress, trend: Trend, width: int) -> Render
     if cause := ": ".join(filter(None, (progress.reason, progress.message))):
         parts.append(Text(escaped(cause), colour))
     parts += ["", _graph(trend, width - _FRAME)]
+    if (use := progress.memory) and progress.phase not in ENDED:
+        parts += ["", Text.assemble(("Redis ", "dim"), f"{use.total_in_words()}: {use.parts_in_words()}")]
     if progress.hosts:
         parts += ["", _hosts(progress)]
     if progress.phase not in ENDED and (summary := _summary(progress)):  # Then it is printed whole.

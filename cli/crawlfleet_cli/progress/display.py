@@ -12,6 +12,7 @@ from ..terminal import counted, escaped
 from .trend import Trend
 
 _LINE_SECONDS = 5
+_MEMORY_STEP = 100 * 2**20  # Redis's memory is told when it has changed by a tenth of its limit, or by this.
 
 
 @contextmanager
@@ -49,7 +50,7 @@ class _Lines:
     def __init__(self, name: str, stream: TextIO) -> None:
         self._name, self._stream, self._trend = name, stream, Trend()
         self._shown: Progress | None = None
-        self._shown_at, self._last_error = 0.0, 0
+        self._shown_at, self._last_error, self._shown_memory = 0.0, 0, 0
 
     def show(self, progress: Progress) -> None:
         now, shown = time.monotonic(), self._shown
@@ -65,9 +66,17 @@ class _Lines:
             self._shown, self._shown_at = progress, now
             _print_summary(progress, self._stream)  # The outcome stays the last line, for scripts.
             self._print(self._line(progress))
+            self._show_memory(progress)
             if progress.phase not in ENDED and (not shown or _hosts(shown) != _hosts(progress)):
                 for line in progress.summary.host_lines():
                     self._print(line)
+
+    def _show_memory(self, progress: Progress) -> None:
+        if (use := progress.memory) and progress.phase not in ENDED:
+            step = use.limit / 10 or _MEMORY_STEP
+            if abs(use.used - self._shown_memory) >= step:
+                self._shown_memory = use.used
+                self._print(f"Redis holds {use.total_in_words()}: {use.parts_in_words()}.")
 
     def _line(self, progress: Progress) -> str:
         phase = f"{progress.phase} ({progress.reason})" if progress.reason else progress.phase

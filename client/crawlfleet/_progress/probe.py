@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from crawlfleet_frontier import journal, summary, waits
+from crawlfleet_frontier import journal, memory_use, summary, waits
 from crawlfleet_frontier.busiest import BusiestHosts, HostLoad
+from crawlfleet_frontier.memory_use import MemoryUse
 from crawlfleet_frontier.run import Run
 from crawlfleet_frontier.state import Outcome, Snapshot, State
 from crawlfleet_frontier.summary import Summary
@@ -30,6 +31,7 @@ class Progress:
     hosts: list[HostLoad] = field(default_factory=list)
     errors: list[journal.Entry] = field(default_factory=list)
     summary: Summary = field(default_factory=Summary)
+    memory: MemoryUse | None = field(default=None, compare=False)  # It never stands still.
 
     @property
     def backlog(self) -> int:
@@ -57,6 +59,7 @@ class Probe:
             hosts=self._hosts.read(),
             errors=journal.read(self.run, _LATEST_ERRORS),
             summary=summary.read(self.run, waiting),
+            memory=memory_use.read(self.run),
         )
 
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from crawlfleet_frontier import memory_use
 from crawlfleet_frontier.run import Run
 from crawlfleet_frontier.state import Snapshot
 
@@ -22,8 +23,7 @@ def stall_of(run: Run, snapshot: Snapshot) -> Stall | None:
         return Stall("RedisDiskFull", f"{fault}. Nothing is lost: make room there, and the run goes on.")
     is_for_store = state.store_fault or state.spill_fault
     if state.full and not is_for_store and snapshot.now - state.active_at > _QUIET_TIME:
-        limit = run.memory().limit
-        size = f" of {limit / 2**20:,.0f} MB" if limit else ""
-        message = f"Redis has reached its maxmemory{size}. Nothing is lost: raise it, and the run goes on."
-        return Stall("RedisFull", message)
+        use = memory_use.read(run)
+        size = f" of {use.limit / 2**20:,.0f} MB" if use.limit else ""
+        return Stall("RedisFull", memory_use.full_message(f"its maxmemory{size}", use))
     return None

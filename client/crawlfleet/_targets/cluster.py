@@ -10,6 +10,7 @@ import msgspec
 
 from crawlfleet_frontier.ending import FORCED_REASONS
 from crawlfleet_frontier.errors import FrontierError, StateLost, Unreachable
+from crawlfleet_frontier.memory_use import MemoryUse
 from crawlfleet_frontier.run import Run
 from crawlfleet_frontier.summary import Summary
 from crawlfleet_operator.crawl import PLURAL, Object
@@ -125,6 +126,7 @@ class ClusterTarget(Target):
         status = self._status
         counts = {name: status.get(name, 0) for name in ("run", "queued", "pages", "items", "failures")}
         counts["summary"] = msgspec.convert(status.get("summary", {}), Summary)
+        counts["memory"] = msgspec.convert(status.get("redisMemory"), MemoryUse | None)
         detail = None if is_at_rest(status) else self._detail(counts["run"])
         told = status.get("reason", ""), status.get("message", "")
         reason, message = answers.absence(self._crawl.body) or told

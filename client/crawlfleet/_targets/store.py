@@ -50,7 +50,13 @@ class StoreTarget(Target):
 
 def stored_progress(run: StoredRun) -> Progress:
     info, summary = run.info(), run.summary()
-    counts = {"pages": info.pages, "items": info.items, "failures": info.failures}
     return Progress(
-        info.phase, info.reason, info.message, info.number, **counts, summary=summary, hosts=[], errors=[]
+        info.phase,
+        info.reason,
+        info.message,
+        info.number,
+        pages=info.pages,
+        items=info.items,
+        failures=info.failures,
+        summary=summary,
     )

@@ -40,6 +40,7 @@ async def observe(
         has_leader=run_reader.has_leader,
         unreadable=unreadable,
         summary=run_reader.summary,
+        memory=run_reader.memory,
         wait=None if unreadable else run_reader.wait,
         disk_fault=run_reader.disk_fault if connection.url else None,
         rate=run_reader.rate,

@@ -4,7 +4,7 @@ from collections import deque
 from contextlib import suppress
 from time import monotonic
 
-from crawlfleet_frontier import directory, ending, pending, runs, server, summary, waits
+from crawlfleet_frontier import directory, ending, memory_use, pending, runs, server, summary, waits
 from crawlfleet_frontier.errors import FrontierError, StateLost, Unreachable
 from crawlfleet_frontier.run import Run
 from crawlfleet_frontier.state import Outcome, State
@@ -26,7 +26,7 @@ class RunReader:
         self._watchdog = ending.Watchdog()
         self.summary = summary.Summary()
         self.wait: waits.Wait | None = None
-        self.memory = server.Memory(0, 0)
+        self.memory = memory_use.MemoryUse()
         self.disk_fault: str | None = None
         self.unsealed_runs: int | None = None
         self._is_named = False
@@ -118,7 +118,7 @@ class RunReader:
         waiting = waits.Waits() if state.phase == "done" else waits.read(run)
         self.summary = summary.read(run, waiting)
         self.wait = waits.explain(snapshot, waiting, continuous=crawl.spec.continuous)
-        self.state, self.memory = state, run.memory()
+        self.state, self.memory = state, memory_use.read(run)
         self._readings.append((monotonic(), state.pages))
 
     def _name(self, run: Run, crawl: Crawl) -> None:

@@ -1,5 +1,7 @@
 """What holds a run up. Of several causes, the one that comes first in the chain is named."""
 
+from crawlfleet_frontier.memory_use import full_message
+
 from .. import redis_volume
 from ..crawl import Spec
 from ..observed import Observed
@@ -27,7 +29,7 @@ def stall(spec: Spec, status: Status, observed: Observed) -> Trouble | None:
     if not state or not status.desired_workers:
         return None
     if state.full and not observed.rate:  # Pages that free memory are still committed.
-        return _memory_full(spec)
+        return _memory_full(spec, status)
     return None if state.workers and pods.running and not state.error else worker_fault(observed)
 
 
@@ -38,9 +40,9 @@ def _waits_for_store(status: Status, observed: Observed) -> bool:
     return status.awaits_store or not status.run
 
 
-def _memory_full(spec: Spec) -> Trouble:
+def _memory_full(spec: Spec, status: Status) -> Trouble:
     limit = "its maxmemory" if spec.redis.url_from else f"redis.memory ({spec.redis.memory})"
-    return Trouble("RedisFull", f"Redis has reached {limit}. Nothing is lost: raise it, and the run goes on.")
+    return Trouble("RedisFull", full_message(limit, status.redis_memory))
 
 
 def _disk_full(spec: Spec, observed: Observed) -> Trouble:

@@ -1,9 +1,11 @@
 """A run's phase and counts. Only the frontier can make it `Succeeded`."""
 
 from datetime import UTC, datetime
+from operator import attrgetter
 
 from msgspec.structs import replace
 
+from crawlfleet_frontier.memory_use import MemoryUse
 from crawlfleet_frontier.state import State
 from crawlfleet_frontier.summary import Summary
 
@@ -12,6 +14,7 @@ from ..observed import Observed
 from ..status import Phase, Status
 
 _MOST_WARNINGS = 10
+_counts = attrgetter("queued", "in_flight", "pages", "items", "pages_per_second", "completion_time")
 
 
 def of_run(spec: Spec, status: Status, observed: Observed, now: datetime) -> Status:
@@ -20,7 +23,9 @@ def of_run(spec: Spec, status: Status, observed: Observed, now: datetime) -> Sta
     if status.is_ending_unrecorded and not (state and state.forced):
         return status  # The operator's word stands, whatever workers have done since.
     if state:
-        return replace(from_state(spec, status, state, observed.rate), summary=_bounded(observed.summary))
+        new = from_state(spec, status, state, observed.rate)
+        memory = _memory(status, new, observed.memory)
+        return replace(new, summary=_bounded(observed.summary), redis_memory=memory)
     status = replace(status, pages_per_second=0)
     if status.has_ended:
         return status
@@ -53,6 +58,13 @@ def from_state(spec: Spec, status: Status, state: State, rate: float) -> Status:
         failures=state.failures,
         pages_per_second=round(rate, 1 if rate < 10 else 0) if phase == "Running" else 0,
     )
+
+
+def _memory(old: Status, new: Status, reading: MemoryUse | None) -> MemoryUse | None:
+    """No two readings are alike, so one replaces another only when the status is written anyway."""
+    known = old.redis_memory
+    is_still = known and reading and known.limit == reading.limit and _counts(old) == _counts(new)
+    return known if is_still else reading
 
 
 def _bounded(summary: Summary) -> Summary:

@@ -9,6 +9,7 @@ from aiohttp import web
 
 from crawlfleet._progress.probe import Progress
 from crawlfleet_cli.progress.display import display
+from crawlfleet_frontier.memory_use import MemoryUse
 from crawlfleet_frontier.messages import Count
 from crawlfleet_frontier.summary import Summary
 from kit.sites import tree
@@ -32,6 +33,15 @@ def test_a_run_whose_every_product_page_is_refused_fails_and_says_why(crawlfleet
 
     assert (code, "shop Failed (NoItems)" in err, "20 of 21 requests met a refusal" in err) == (1, True, True)
     assert "\nResponses: 1 HTTP 200, 20 HTTP 403\nBlocked by: 127.0.0.1 (20). The first: HTTP 403" in err
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_a_run_shows_what_fills_redis(live):
+    use = MemoryUse(*(size * 2**20 for size in (120, 307, 100, 18)))
+    with display("shop", stream := io.StringIO(), live=live) as show:
+        show(Progress("Running", memory=use))
+
+    assert "120 MB of 307 MB: queue 100 MB, seen set 18 MB, other 2.0 MB" in stream.getvalue()
 
 
 @pytest.mark.parametrize("live", [False, True])

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from crawlfleet_frontier.memory_use import MemoryUse
 from crawlfleet_frontier.messages import Count
 from crawlfleet_frontier.state import Drop, Outcome
 from crawlfleet_frontier.summary import Summary, WaitingHost
@@ -33,6 +34,17 @@ def test_a_back_off_is_named_and_is_neither_a_stall_nor_a_lack_of_workers():
     # What comes back from the API server equals the next decision, so nothing is written again.
     assert msgspec.json.decode(msgspec.json.encode(status), type=Status) == simulation.step(60, **seen)
     assert simulation.step(state=BUSY).waiting_since is None
+
+
+def test_a_full_redis_says_what_fills_it_and_a_new_reading_alone_writes_nothing():
+    first, second = (MemoryUse(used * 2**20, 300 * 2**20, queue=250 * 2**20) for used in (300, 302))
+    simulation, full = Simulation(), BUSY | {"full": True}
+
+    status = simulation.step(state=full, memory=first)
+
+    assert status.message.endswith("It holds: queue 250 MB, other 50 MB.")
+    assert simulation.step(state=full, memory=second) == status
+    assert simulation.step(state=full | {"pages": 10}, memory=second).redis_memory == second
 
 
 def test_a_fault_comes_before_a_wait():

@@ -171,6 +171,7 @@ def test_a_full_redis_is_named_and_a_worker_that_leaves_does_not_burst_it(serve,
     progress = probe.read()
     assert progress.reason == "RedisFull"
     assert "its maxmemory of 20 MB. Nothing is lost: raise it" in progress.message
+    assert "It holds: other " in progress.message
 
     fleet.workers[0].terminate()
     assert fleet.workers[0].wait(90) == 0
