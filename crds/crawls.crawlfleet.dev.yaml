@@ -556,7 +556,7 @@ spec:
                   properties:
                     used: {type: integer, description: All that Redis holds.}
                     limit: {type: integer, description: "Its maxmemory, or 0 for none."}
-                    queue: {type: integer, description: The queued requests that are in Redis.}
+                    queue: {type: integer, description: The queued and leased requests that are in Redis.}
                     seenSet: {type: integer, description: "The seen set or Bloom filter, item keys and remembered pages."}
                     items: {type: integer, description: The items that are in Redis.}
                     captures: {type: integer, description: The archived downloads that the store has yet to get.}

@@ -8,13 +8,15 @@ from crawlfleet_frontier import dupefilter, memory_use
 from crawlfleet_frontier.messages import Child, Item, Page
 from crawlfleet_frontier.scripts import binary
 from crawlfleet_frontier.state import Bloom
+from crawlfleet_handover.spilling import Mover
+from kit.datasets import dataset_in
 from kit.members import Member, new_run, request
 from kit.redis_server import BUILDS
 
 
-def queue(member, lengths, priorities=1):
+def queue(member, lengths, priorities=1, size=100):
     children = [
-        Child(f"h{host}.test", str(n % priorities), request(f"https://h{host}.test/{n:0100}"))
+        Child(f"h{host}.test", str(n % priorities), request(f"https://h{host}.test/{n:0{size}}"))
         for host, length in enumerate(lengths)
         for n in range(length)
     ]
@@ -32,7 +34,14 @@ def store(member, page):
         member.commit(*[page] * 20)
 
 
+def lease(member):
+    queue(member, [1] * 3000, size=1000)
+    while member.sync(want=500).leases:
+        pass
+
+
 FILLINGS = {
+    "leases": ("queue", lease),
     "one host": ("queue", lambda member: queue(member, [20_000])),
     "many priorities": ("queue", lambda member: queue(member, [20_000], priorities=500)),
     "a trap among hosts": ("queue", lambda member: queue(member, [20_000, *[3] * 2000])),
@@ -73,6 +82,18 @@ def test_the_estimate_is_near_what_redis_has_grown_by(start_redis, filling):
 @pytest.mark.parametrize("filling", FILLINGS)
 def test_it_is_near_on_other_servers_too(start_redis, build, filling):
     compare(start_redis(build=build), *FILLINGS[filling])
+
+
+def test_a_queue_that_has_spilled_counts_only_what_is_left_in_redis(start_redis, tmp_path):
+    def fill(member):
+        mover = Mover(member.run, dataset_in(tmp_path / "store"))
+        for _ in range(5):
+            queue(member, [60] * 100, size=400)
+            while mover.spill():
+                pass
+        assert member.run.snapshot().state.spill.stored > 10_000
+
+    compare(start_redis("--maxmemory", "16mb"), "queue", fill)
 
 
 def test_a_bloom_filter_counts_as_the_seen_set(start_redis):

@@ -76,6 +76,9 @@ local function sum_over_hosts(measure)
 end
 
 local queue = bytes_of_all(PREFIX, {'seeds', 'delayed', 'suspects', 'aside', 'loose', 'backlogs', 'segments'})
+  + sum_over(redis.call('ZCARD', key('deadlines')), SAMPLED_KEYS, function(index)
+    return bytes_of(key('leases:' .. member_at(key('deadlines'), index)))
+  end)
   + sum_by_rank(key('longest'), queue_of)
   + sum_by_rank(key('loose'), function(name)
     return bytes_of(key('loose:' .. name))
