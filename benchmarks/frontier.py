@@ -26,7 +26,7 @@ from crawlfleet_frontier.messages import (
 )
 from crawlfleet_frontier.run import Run
 from crawlfleet_frontier.scripts import binary
-from crawlfleet_frontier.state import HostLimits
+from crawlfleet_frontier.state import HostLimits, State
 from crawlfleet_worker.serialization.fingerprints import digest
 from crawlfleet_worker.serialization.requests import RequestCodec
 
@@ -40,22 +40,24 @@ _BATCH = 25  # What a worker at 500 pages a second commits at a time.
 
 class SimulatedWorker:
     def __init__(self, run: Run, name: str) -> None:
-        self._name, self._membership, self._sequence = name, Membership(run, name, _LEASE_TIME), count(1)
+        self._name, self._membership, self._sequence = name, Membership(run, name, _LEASE_TIME), 0
         self._membership.join(0, settings=RunSettings(HostLimits(concurrency=10_000)))
         self._first_lease = 1
         self.leases: list[Lease] = []
+        self.state = State()
 
     def sync(self, commits: list[Commit], want: int = 0) -> None:
         message = Sync(
             worker=self._name,
-            sequence=next(self._sequence),
+            sequence=self._sequence + 1,
             lease_time=_LEASE_TIME,
             first_lease=self._first_lease,
             want=want,
             commits=commits,
             hosts={HOST: HostReport(0, 0, want, 0)} if want else {},
         )
-        self.leases = self._membership.sync(message).leases
+        reply = self._membership.sync(message)
+        self._sequence, self.leases, self.state = message.sequence, reply.leases, reply.state
         self._first_lease += len(self.leases)
 
     def commit_pages(self, pages: Iterable[Page], at_a_time: int) -> None:
@@ -82,6 +84,11 @@ def _requests(spider: Plain, total: int) -> Iterator[Request]:
 
 def _spider() -> Plain:
     return Plain.from_crawler(get_crawler(Plain, {"TWISTED_REACTOR": None}))
+
+
+def payload_of(url: str, referrer: str) -> bytes:
+    request = Request(url, (spider := _spider()).parse, headers={"Referer": referrer}, meta={"depth": 3})
+    return RequestCodec(spider).encode(request)
 
 
 def queued_bytes(total: int = 100_000) -> dict[str, float]:
