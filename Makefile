@@ -4,12 +4,13 @@ PYTHON ?= $(shell command -v python3.11 || echo python3)
 UV := $(shell grep -o 'uv==[0-9.]*' Dockerfile)
 VENV ?= $(CURDIR)/.venv
 SEEDS ?= 1 2 3 4 5
+CHAOS ?= fleet command cluster
 MARK ?= not slow
 
 export PATH := $(VENV)/bin:$(CURDIR)/.uv/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/hack$(if $(PYTHONPATH),:$(PYTHONPATH))
 
-.PHONY: help venv demo test lint test-local test-cluster test-slow test-real-node conformance chaos screenshots bench bench-store bench-archive bench-replay bench-large-page bench-export bench-changes bench-s3-servers bench-console bench-datasets bench-project bench-overview bench-operator
+.PHONY: help venv demo test lint test-local test-cluster test-slow test-real-node conformance chaos screenshots bench bench-store bench-archive bench-replay bench-large-page bench-spill bench-export bench-changes bench-s3-servers bench-console bench-datasets bench-project bench-overview bench-operator
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -56,9 +57,7 @@ conformance: venv ## Run Scrapy's own tests with the add-on
 	$(VENV)/bin/python -m conformance $(ARGS)
 
 chaos: venv ## Crawl through faults, with a cluster and without, once for each of SEEDS
-	$(VENV)/bin/python -m local_chaos $(SEEDS)
-	CHAOS_SEEDS="$(SEEDS)" $(VENV)/bin/pytest -q -s --timeout 900 tests/worker/datasets/test_chaos.py
-	$(VENV)/bin/python -m chaos $(ARGS) $(SEEDS)
+	for setting in $(CHAOS); do PYTHONPATH="$(CURDIR)/tests:$$PYTHONPATH" $(VENV)/bin/python -m chaos $$setting $(SEEDS) $(ARGS) || exit; done
 
 screenshots: venv ## Take the console's pictures for the docs
 	PYTHONPATH="tests:$$PYTHONPATH" $(VENV)/bin/python -m console.screenshots $(ARGS)
@@ -77,6 +76,9 @@ bench-replay: venv ## Measure a replay beside the crawl that made its archive
 
 bench-large-page: venv ## Measure Redis's memory and longest script under the largest pages
 	$(VENV)/bin/python -m benchmarks.large_page
+
+bench-spill: venv ## Pass ten million requests through the default Redis, beside a queue that fits
+	$(VENV)/bin/python -m benchmarks.spill $(ARGS)
 
 bench-s3-servers: venv ## Try S3 servers for the part of the default store
 	PYTHONPATH=$$PYTHONPATH:tests $(VENV)/bin/python -m benchmarks.s3_servers $(ARGS)

@@ -4,10 +4,15 @@
 /rename-prices        from then on, the shop's prices have the class `amount`
 /tree/PAGES/0         pages that are each linked from one other alone, so a lost page loses all below it
 /chain/PAGES/0        pages that each link to the next alone; both also as /tree/PAGES/SECONDS/0
+/braid/NAME/WIDTH/SECONDS/0
+                      a tree of WIDTH pages, each of which begins an endless chain
+/end-braid/NAME       gives that braid an end, and answers how many pages it has
 /script               a page whose content only a script writes
 /guarded/0            a chain of 5 pages, each behind an image code; the last one's image is blank
 /files/               the files in /srv/files
 /hits                 JSON: the time, client address and path of each request so far; /hits/count
+
+Each answer has that time in its header X-At.
 """
 
 import argparse
@@ -38,6 +43,7 @@ LETTERS = {
 }
 PRICE_CLASSES = web.AppKey("price classes", list[str])  # The last one holds.
 HITS = web.AppKey("hits", list[dict[str, object]])
+BRAID_SIZES = web.AppKey("braid sizes", dict[str, int])
 
 routes = web.RouteTableDef()
 
@@ -92,6 +98,26 @@ async def tree(request: web.Request) -> web.Response:
     return page(f"Page {index}", links=range(first, min(first + branches, pages)))
 
 
+@routes.get(rf"/braid/{{name}}/{{width:\d+}}/{SECONDS}/{{number:\d+}}")
+async def braid(request: web.Request) -> web.Response:
+    width, size = (
+        int(request.match_info["width"]),
+        request.app[BRAID_SIZES].get(request.match_info["name"], 2**63),
+    )
+    index, branches = number(request, size), BRANCHES["tree"]
+    below = range(index * branches + 1, min((index + 1) * branches + 1, width))
+    return page(f"Page {index}", links=(link for link in (*below, index + width) if link < size))
+
+
+@routes.get("/end-braid/{name}")
+async def end_braid(request: web.Request) -> web.Response:
+    """The end lies past every link that has been served."""
+    name = request.match_info["name"]
+    served = (str(hit["path"]).split("/") for hit in request.app[HITS])
+    last = max(int(path[5]) + int(path[3]) for path in served if path[1:3] == ["braid", name])
+    return web.json_response(request.app[BRAID_SIZES].setdefault(name, last + 1))
+
+
 @routes.get("/script")
 async def script(request: web.Request) -> web.Response:
     writing = "document.getElementById('content').textContent = ['Written', 'by', 'a', 'script'].join(' ')"
@@ -137,15 +163,18 @@ async def count_hits(request: web.Request) -> web.Response:
 
 @web.middleware
 async def log_and_delay(request: web.Request, handler: Handler) -> web.StreamResponse:
-    if not request.path.startswith("/hits"):
-        request.app[HITS].append({"at": time.time(), "client": request.remote, "path": request.path_qs})
+    at = time.time()
+    if not request.path.startswith(("/hits", "/end-braid")):
+        request.app[HITS].append({"at": at, "client": request.remote, "path": request.path_qs})
     await asyncio.sleep(float(request.match_info.get("seconds", 0)))
-    return await handler(request)
+    response = await handler(request)
+    response.headers["X-At"] = repr(at)
+    return response
 
 
 def application(files: Path = Path("/srv/files")) -> web.Application:
     app = web.Application(middlewares=[log_and_delay])
-    app[HITS], app[PRICE_CLASSES] = [], ["price"]
+    app[HITS], app[PRICE_CLASSES], app[BRAID_SIZES] = [], ["price"], {}
     app.add_routes(routes)
     if files.is_dir():
         app.router.add_static("/files", files)

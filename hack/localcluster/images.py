@@ -23,6 +23,7 @@ from .layout import LAYERS, TAGS
 STAND_INS = {
     "python": "python",
     "redis": "redis-server",
+    "postgres": "postgresql",
     "valkey/valkey": "valkey-server",
     "chrislusf/seaweedfs": "seaweedfs",
 }

@@ -67,6 +67,9 @@ class Site:
     def rename_prices(self) -> None:
         self._get("/rename-prices")
 
+    def end_braid(self, name: str) -> int:
+        return int(self._get(f"/end-braid/{name}"))
+
     def _get(self, path: str) -> str:
         proxy = f"/api/v1/namespaces/{self._namespace.name}/pods/site:8000/proxy"
         return self._namespace.kubectl("get", "--raw", proxy + path)

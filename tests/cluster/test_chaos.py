@@ -1,11 +1,13 @@
 import pytest
 
-import chaos
+from chaos import cluster as chaos
 
 
 @pytest.mark.disruptive
 @pytest.mark.slow
-def test_killing_workers_redis_and_the_operator_changes_no_item(namespace):
-    outcome = chaos.crawl(namespace, seed=1, pages=2500, kills=10)
+@pytest.mark.timeout(600)
+def test_killing_each_kind_of_pod_changes_no_item(cluster, namespace):
+    with chaos.two_operators(cluster):
+        outcome = chaos.crawl(namespace, seed=1, faults=len(chaos.SHARES))
 
-    assert outcome.faults(min_kills=5) == []
+    assert outcome.problems() == []

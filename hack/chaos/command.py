@@ -1,27 +1,27 @@
-"""`make chaos`, with no cluster: faults strike `crawlfleet run -o`, whose file must match the site's log."""
+"""Faults strike `crawlfleet run -o`. One page hangs its callback, and so has no row in the file."""
 
-import argparse
 import json
 import os
-import random
 import resource
 import signal
-import socket
 import subprocess
 import sys
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 from typing import Any
-from urllib.request import urlopen
 
 import redis
 
-from crawlfleet_cli.programs import install
+from kit.redis_server import RedisServer
+
+from .braid import answers
+from .outcome import Outcome, plan
+from .site import LocalSite
 
 SPIDER = """
 import re, scrapy
@@ -35,7 +35,7 @@ class Tree(scrapy.Spider):
     def parse(self, response):
         if response.url.endswith("/{hung}"):
             re.match(r"(a+)+$", "a" * 64 + "b")
-        yield dict(path="/" + response.url.split("/", 3)[3])
+        yield dict(path="/" + response.url.split("/", 3)[3], at=float(response.headers["X-At"]))
         yield from response.follow_all(css="a")
 """
 SETTINGS = {
@@ -45,66 +45,32 @@ SETTINGS = {
     "SCHEDULER_IDLE_BEFORE_CLOSE": 0,
     "SCHEDULER_PERSIST": True,  # After Ctrl-C, the same command goes on with the crawl.
 }
-FAULTS = ("kill_worker", "roll_redis_back", "fill_redis_disk", "fill_output_disk", "press_ctrl_c")
+SHARES = dict.fromkeys(
+    ("kill_worker", "roll_redis_back", "fill_redis_disk", "fill_output_disk", "press_ctrl_c"), 1
+)
+FAULTS, PAGES_A_FAULT = 10, 400
 PAGE_SECONDS, STALL_SECONDS = 0.2, 120
 OLD_FILE = '{"path": "of last night"}\n'
 UNLIMITED = (resource.RLIM_INFINITY,) * 2
-HEADER = (
-    "| Seed | Faults | Items that Redis forgot | Rows | Missing | Repeats | Pages fetched twice | Seconds |"
-)
-
-
-@dataclass
-class Result:
-    faults: Counter[str]
-    forgotten: int
-    expected: set[str]  # Every page, but for the one whose callback hangs.
-    fetched: Counter[str]
-    rows: Counter[str]
-    seconds: float
-
-    def problems(self) -> list[str]:
-        found = {
-            "pages that the site never served": self.expected - set(self.fetched),
-            "pages that the site served and the file lacks": self.expected
-            & set(self.fetched) - set(self.rows),
-            "rows of no page": set(self.rows) - self.expected,
-            "rows that repeat": self.rows - Counter(set(self.rows)),
-            "faults that never struck": set(FAULTS) - set(self.faults),
-        }
-        return [f"{len(some)} {what}, such as {min(some)}" for what, some in found.items() if some]
-
-    def row(self, seed: int) -> str:
-        missing, repeats = len(self.expected - set(self.rows)), self.rows.total() - len(self.rows)
-        twice = sum(count > 1 for count in self.fetched.values())
-        cells = (
-            self.faults.total(),
-            self.forgotten,
-            self.rows.total(),
-            missing,
-            repeats,
-            twice,
-            self.seconds,
-        )
-        return f"| {seed} | {' | '.join(f'{cell:,.0f}' for cell in cells)} |"
 
 
 class Experiment:
     """A site, a Redis and the command, with a method for each fault."""
 
-    def __init__(self, stack: ExitStack, rng: random.Random, pages: int) -> None:
+    def __init__(self, stack: ExitStack, rng: Random, pages: int) -> None:
         self._stack, self._rng, self.forgotten = stack, rng, 0
         self._folder = Path(stack.enter_context(TemporaryDirectory(prefix="chaos-")))
-        self._site_port, self._redis_port = _free_ports()
-        self._client = redis.Redis(port=self._redis_port, protocol=2)
+        self.site = LocalSite(stack)
+        self._redis = RedisServer(
+            self._folder, "--appendonly", "yes", "--auto-aof-rewrite-percentage", "0", "--loglevel", "nothing"
+        )
+        stack.callback(self._redis.kill)
+        self._client = self._redis.client
         self.output, self.root = self._folder / "items.jsonl", f"/tree/{pages}/{PAGE_SECONDS}/"
         self.hung = rng.randrange(pages // 5 + 1, pages)  # It has no links.
 
         self.output.write_text(OLD_FILE)
         self._write_manifest()
-        self._start(sys.executable, Path(__file__).with_name("demo_site.py"), "--port", self._site_port)
-        self._start_redis()
-        self.wait(lambda: self.site("/hits/count") == 0, "the site")
         self._start_command()
 
     def kill_worker(self) -> None:
@@ -119,15 +85,14 @@ class Experiment:
         self.wait(lambda: self._stored_items() > items + 20, "more items")
         self.forgotten += self._stored_items() - items
         self._redis.kill()
-        self._redis.wait()
         os.truncate(self._append_only_file(), size)
-        self._start_redis()
+        self._redis.start()
 
     def fill_redis_disk(self) -> None:
-        _limit_file_size(self._redis, self._append_only_file().stat().st_size + 2000)
+        _limit_file_size(self._redis.process, self._append_only_file().stat().st_size + 2000)
         self.wait(lambda: self._client.info()["aof_last_write_status"] == "err", "a failed write")
         time.sleep(2)
-        resource.prlimit(self._redis.pid, resource.RLIMIT_FSIZE, UNLIMITED)
+        resource.prlimit(self._redis.process.pid, resource.RLIMIT_FSIZE, UNLIMITED)
 
     def fill_output_disk(self) -> None:
         _limit_file_size(self.command, 100)
@@ -136,10 +101,6 @@ class Experiment:
     def press_ctrl_c(self) -> None:
         self.command.send_signal(signal.SIGINT)
         self._expect_exit(130)
-
-    def site(self, path: str) -> Any:
-        with urlopen(f"http://127.0.0.1:{self._site_port}{path}") as reply:
-            return json.load(reply)
 
     def wait(self, condition: Callable[[], object], what: str) -> None:
         deadline = time.monotonic() + STALL_SECONDS
@@ -162,7 +123,7 @@ class Experiment:
     def _write_manifest(self) -> None:
         spec = {
             "spider": {"name": "tree", "configMap": "code"},
-            "startUrls": [f"http://127.0.0.1:{self._site_port}{self.root}0"],
+            "startUrls": [f"{self.site.url}{self.root}0"],
             "settings": SETTINGS,
             "workers": {"min": 3, "max": 3},
         }
@@ -174,17 +135,8 @@ class Experiment:
         (self._folder / "crawl.yaml").write_text("\n---\n".join(map(json.dumps, objects)))
 
     def _start_command(self) -> None:
-        url = f"redis://127.0.0.1:{self._redis_port}"
-        run = ("--redis-url", url, "run", "crawl.yaml", "-o", self.output)
+        run = ("--redis-url", self._redis.url, "run", "crawl.yaml", "-o", self.output)
         self.command = self._start(sys.executable, "-m", "crawlfleet_cli", *run)
-
-    def _start_redis(self) -> None:
-        options = ("--bind", "127.0.0.1", "--save", "", "--appendonly", "yes", "--logfile", "/dev/null")
-        program = install("redis-server=8") / "redis-server"
-        self._redis = self._start(
-            program, "--port", self._redis_port, "--auto-aof-rewrite-percentage", 0, *options
-        )
-        self.wait(self._client.ping, "Redis")
 
     def _start(self, *command: object) -> subprocess.Popen[bytes]:
         """Its output goes through a pipe, which no limit on files' size reaches."""
@@ -214,56 +166,32 @@ def _limit_file_size(process: subprocess.Popen[bytes], size: int) -> None:
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
 
-def _free_ports() -> tuple[int, int]:
-    with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as other:
-        return one.getsockname()[1], other.getsockname()[1]
+def prepared(*, control: bool) -> nullcontext[Callable[[int, int], Outcome]]:
+    return nullcontext(crawl)
 
 
-def crawl(seed: int, pages: int, rounds: int) -> Result:
-    """Each fault strikes `rounds` times. Time is counted in the site's hits, as in `chaos.plan`."""
-    rng, started, done = random.Random(seed), time.monotonic(), Counter[str]()
-    faults = [fault for _ in range(rounds) for fault in rng.sample(FAULTS, len(FAULTS))]
+def crawl(seed: int, faults: int) -> Outcome:
+    """Time is counted in the site's hits, so a seed means the same on a fast machine and a slow one."""
+    rng, pages = Random(seed), faults * PAGES_A_FAULT
     with ExitStack() as stack:
         experiment = Experiment(stack, rng, pages)
-        for fault in faults:
-            target = experiment.site("/hits/count") + rng.randint(50, 50 + pages // 2 // len(faults))
-            experiment.wait(lambda: experiment.site("/hits/count") >= target, "the next pages")  # noqa: B023
+        count_hits = experiment.site.count_hits
+        for fault in (planned := plan(rng, SHARES, faults)):
+            target = count_hits() + rng.randint(50, PAGES_A_FAULT // 2)
+            experiment.wait(lambda: count_hits() >= target, "the next pages")  # noqa: B023
             getattr(experiment, fault)()
-            done[fault] += 1
         while (code := experiment.command.poll()) is None:
-            hits = experiment.site("/hits/count")
+            hits = count_hits()
             experiment.wait(
-                lambda: experiment.site("/hits/count") > hits or experiment.command.poll() is not None,  # noqa: B023
+                lambda: count_hits() > hits or experiment.command.poll() is not None,  # noqa: B023
                 "the end of the crawl",
             )
             time.sleep(0.5)
         if code:
             raise experiment.error(f"the last command exited with {code}")
-        return Result(
-            faults=done,
-            forgotten=experiment.forgotten,
-            expected={f"{experiment.root}{page}" for page in range(pages) if page != experiment.hung},
-            fetched=Counter(hit["path"] for hit in experiment.site("/hits")),
-            rows=Counter(json.loads(line)["path"] for line in experiment.output.read_text().splitlines()),
-            seconds=time.monotonic() - started,
+        return Outcome(
+            pages={f"{experiment.root}{page}" for page in range(pages) if page != experiment.hung},
+            ledger=experiment.site.ledger(),
+            outputs={"file": answers(map(json.loads, experiment.output.read_text().splitlines()))},
+            figures=Counter({**Counter(sorted(planned)), "Items that Redis forgot": experiment.forgotten}),
         )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="local_chaos", description=__doc__)
-    parser.add_argument("seeds", type=int, nargs="+")
-    parser.add_argument("--pages", type=int, default=5000)
-    parser.add_argument("--rounds", type=int, default=2, help="how often each fault strikes")
-    options = parser.parse_args()
-    print(HEADER, "| --- " * 8 + "|", sep="\n", flush=True)
-    failed = False
-    for seed in options.seeds:
-        print((result := crawl(seed, options.pages, options.rounds)).row(seed), flush=True)
-        if problems := result.problems():
-            failed = True
-            print(f"Seed {seed} failed: {'; '.join(problems)}", file=sys.stderr)
-    sys.exit(failed)
-
-
-if __name__ == "__main__":
-    main()
