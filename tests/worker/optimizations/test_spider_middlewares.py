@@ -70,11 +70,12 @@ ORIGINS = ["https://a.test/"] * 3 + ["http://a.test/", "https://a.test.b/", "htt
 urls = st.builds(str.__add__, st.sampled_from(ORIGINS), st.sampled_from(["", "?a", "#a-longer-tail"]))
 OUTPUTS = [Request] * 12 + [
     JsonRequest,
-    lambda url: Request(url, meta={"depth": 9, "a": 1}, priority=4, encoding="gbk"),
+    lambda url: Request(url, meta={"depth": 9, "a": 1}, priority=4, encoding="utf-16"),
     lambda url: Request(url, meta={"depth_reset": True}),
     lambda url: Request(url, meta={"referrer_policy": "no-referrer"}),
     lambda url: Request(url, meta={"retry_times": 1}),
     lambda url: Request(url, headers={"Referer": "own"}),
+    lambda url: Request(url, headers={"Accept": "*/*"}),
     lambda url: {"url": url},
     lambda url: None,
     lambda url: 1 / 0,

@@ -77,10 +77,10 @@ class MergedMiddlewares:
                 if one is not None:
                     yield one
                 continue
-            meta = one._meta
+            meta, headers = one._meta, one._headers
             is_usual = (
                 type(one) is Request
-                and one._headers is None
+                and (headers is None or type(headers) is Headers)
                 and (not meta or self._unusual_meta.isdisjoint(meta))
                 and (not length or len(one._url) <= length.maxlength)
             )
@@ -92,28 +92,31 @@ class MergedMiddlewares:
                     if depths.prio:
                         one.priority -= (depth + 1) * depths.prio
                 if referrer is not None:
-                    headers = one._headers = dict.__new__(Headers)
-                    headers.encoding = one._encoding
-                    dict.__setitem__(headers, b"Referer", [referrer])
+                    if headers is None:
+                        headers = one._headers = dict.__new__(Headers)
+                        headers.encoding = one._encoding
+                    encoding = headers.encoding
+                    dict.setdefault(headers, "Referer".encode(encoding), [referrer.encode(encoding)])
                 yield one
             elif self._passes(one, response):
                 if is_usual:
-                    depth, beginning = page_meta.get("depth", 0), self._beginning(one, response)
-                    referrer = one._headers.get(b"Referer") if one._headers else None
+                    depth = page_meta.get("depth", 0)
+                    beginning, referrer = self._pattern_of(one, response)
                 yield one
 
     def _passes(self, request: Request, response: Response) -> bool:
         return all(one.get_processed_request(request, response) is not None for one in self._middlewares)
 
-    def _beginning(self, request: Request, response: Response) -> tuple[str, ...]:
-        """How a URL must begin to be treated as this request was. Empty if none may be."""
+    def _pattern_of(self, request: Request, response: Response) -> tuple[tuple[str, ...], str | None]:
+        """How a URL must begin to be treated as this request was, if any may be, and its referrer."""
         if self._depth and self._depth.verbose_stats:
-            return ()
+            return (), None
         if not self._referer:
-            return ("",)
-        policy: type = type(self._referer.policy(response, request))
-        part = _part_read_by(policy)
-        return (start[0],) if part and (start := part.match(request.url)) else ()
+            return ("",), None
+        policy = self._referer.policy(response, request)
+        if (part := _part_read_by(policy.__class__)) and (start := part.match(request.url)):
+            return (start[0],), policy.referrer(response.url, request.url)
+        return (), None
 
 
 @cache

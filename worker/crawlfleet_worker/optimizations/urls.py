@@ -62,7 +62,7 @@ def quick_join(real: UrlFunction) -> UrlFunction:
             return url
         return real(origin, url) if is_rooted(url) else None
 
-    @lru_cache(CACHED)
+    @lru_cache(16)  # A page's links come together.
     def origin_in(base: str) -> str | None:
         return origin[0] if (origin := origin_of(base)) else None
 
