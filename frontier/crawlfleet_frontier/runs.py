@@ -44,7 +44,9 @@ def begin(run: Run) -> None:
 def restore_queue(run: Run) -> None:
     """Puts back what a retry has set aside of a stopped run's queue."""
     with suppress(StateLost):  # It is being deleted.
-        while run.snapshot().state.set_aside:
+        while (state := run.snapshot().state).set_aside:
+            run.call("restore_queue", "update")
+        if state.backlog:  # This marks it as backlog.lua says, which a leader of 0.1.0 has not done.
             run.call("restore_queue", "update")
 
 

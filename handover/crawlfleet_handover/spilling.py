@@ -83,6 +83,8 @@ class Mover:
     def _hold(self) -> State | None:
         state = spill.hold(self._run, self._holder, LOCK_SECONDS, self.fault)
         self.is_holder = state is not None
+        if state and not state.backlog:  # A drop has taken what could not be read.
+            self._faults.pop("refill", None)
         return state
 
     def _attempt(self, task: str, action: Callable[[State, Memory], bool]) -> bool:

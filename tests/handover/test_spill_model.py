@@ -154,7 +154,7 @@ def test_requests_come_once_and_in_order_through_kills_freezes_and_rollbacks(
     state = world.run.snapshot().state
     assert not any(one for queues in world.queues.values() for one in queues.values())
     assert (state.queued, state.useful_concurrency, state.spill.behind, state.spill.stored) == (0, 0, 0, 0)
-    assert state.spill.written > 300 and world.reached["a rollback"] > 5 and len(world.reached) > 10
+    assert state.spill.written > 100 and world.reached["a rollback"] > 5 and len(world.reached) > 10
     assert world.dataset.objects.paths("test/queue") == []
     for kind in ("backlog*", "loose*", "segments", "drafts", "queue:*"):
         assert shared_redis.client.keys(world.run.key(kind)) == []

@@ -6,6 +6,7 @@
 --@include inbox
 
 inbox.count_as_queued()
+run.spill_fault = run.phase == 'running' and run.spill_fault or nil  -- No mover is left to clear it.
 if run.phase == 'done' then
   run.queued = run.queued + (run.set_aside or 0)
 end

@@ -8,6 +8,7 @@ from kit.commands import crawlfleet_in
 from kit.datasets import dataset_in, items_in
 from kit.fleets import write_files
 from kit.sites import tree
+from kit.spills import SpillingRun
 
 REQUESTS = 400
 
@@ -89,3 +90,15 @@ def test_a_redis_that_has_filled_with_leases_goes_on(serve, start_redis, start_f
     urls = [item["url"] for item in items_in(dataset_in(store))]
     assert len(urls) == len(set(urls)) == 450
     assert "Redis is full" in fleet.log
+
+
+@pytest.mark.slow
+def test_a_run_without_a_store_does_not_finish_a_queue_that_has_spilled(start_redis, start_fleet, tmp_path):
+    first = SpillingRun(start_redis("--maxmemory", "6mb"), tmp_path, filter_by="method, URL and body")
+    first.queue([f"http://127.0.0.1/{page}" for page in range(4000)], padding=2000)
+    first.spill()
+    settings = {"SCHEDULER_PERSIST": True}
+    fleet = start_fleet(0, first.redis.url, code=CHAINS, crawl="test", run=2, settings=settings)
+    fleet.run.set_paused(True)
+    assert fleet.add_worker().wait(90) != 0
+    assert (fleet.state.error.reason, fleet.state.queued) == ("StoreMissing", 4000)
