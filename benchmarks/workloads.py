@@ -38,18 +38,20 @@ class Workload:
     redis_distance: float = 0
 
 
-_WITHOUT_PEER = ("crawlfleet", "fast", "scrapy")
+_WITH_PLAIN = ("crawlfleet", "scrapy")
 _ALL = ("crawlfleet", "fast", "scrapy-redis", "scrapy", "tuned-scrapy-redis", "tuned-scrapy", "crawlee")
 
 WORKLOADS = {
     "shop": Workload("The shop", "shop", "shop", 1000, 2, ("crawlfleet", "fast", "scrapy-redis", "scrapy")),
-    "reconnect": Workload("The shop, a connection a page", "closing-shop", "shop", 600, 2, _WITHOUT_PEER),
-    "project": Workload("The shop, own components", "shop", "project", 600, 2, _WITHOUT_PEER),
-    "built-in": Workload(
-        "The shop, built-in spider", "shop", "shop-rules", 1500, 3, ("crawlfleet", "fast", "bare")
+    "reconnect": Workload(
+        "The shop, a connection a page", "closing-shop", "shop", 600, 2, ("crawlfleet", "fast", "scrapy")
     ),
-    "links": Workload("1 KB pages", "links", "plain", 1200, 2, _ALL),
-    "tenfold": Workload("1 KB pages, ten times as many", "links", "plain", 12_000, 1, ("crawlfleet",)),
+    "project": Workload("The shop, own components", "shop", "project", 600, 2, _WITH_PLAIN),
+    "built-in": Workload(
+        "The shop, built-in spider", "shop", "shop-rules", 2000, 2, ("crawlfleet", "fast", "bare")
+    ),
+    "links": Workload("1 KB pages", "links", "plain", 2000, 2, _ALL),
+    "tenfold": Workload("1 KB pages, ten times as many", "links", "plain", 20_000, 1, ("crawlfleet",)),
     "far": Workload(
         "1 KB pages, Redis 1 ms away", "links", "plain", 400, 1, ("crawlfleet", "scrapy-redis"), 0.001
     ),
@@ -58,5 +60,7 @@ WORKLOADS = {
     "hosts": Workload("1 KB pages, 1,000 hosts", "hosts", "plain", 1000),
     "large": Workload("50 KB pages", "large", "plain", 500),
     # The site has more pages than this. How many depends on the package's release.
-    "documentation": Workload("The Python documentation", "documentation", "documentation", 500),
+    "documentation": Workload(
+        "The Python documentation", "documentation", "documentation", 500, 1, _WITH_PLAIN
+    ),
 }

@@ -104,8 +104,11 @@ def test_large_links_are_not_kept(start):
     assert sum(trace.size for trace in kept.traces) < 500_000  # Of 1 MB. The libraries keep their last few.
 
 
-@pytest.mark.parametrize("more", [{}, pytest.param({"DEPTH_STATS_VERBOSE": True}, marks=pytest.mark.slow)])
-def test_dropping_known_links_early_changes_no_item_or_count(serve, start_fleet, more):
+@pytest.mark.parametrize(
+    ("more", "pages", "repeats"),
+    [({"DEPTH_LIMIT": 2}, 4, 10), pytest.param({"DEPTH_STATS_VERBOSE": True}, 6, 23, marks=pytest.mark.slow)],
+)
+def test_dropping_known_links_early_changes_no_item_or_count(serve, start_fleet, more, pages, repeats):
     async def handler(request):
         depth = len(request.path) - 1
         return html("page", ["/", "/?a=1&b=2", "/?b=2&a=1", "/" + "x" * min(depth + 1, 4), "/x#top"])
@@ -120,5 +123,5 @@ def test_dropping_known_links_early_changes_no_item_or_count(serve, start_fleet,
     )
 
     assert outcome(quick) == outcome(plain)
-    assert outcome(quick)[0] == 6
-    assert outcome(quick)[1]["dupefilter/filtered"] == 23
+    assert outcome(quick)[0] == pages
+    assert outcome(quick)[1]["dupefilter/filtered"] == repeats

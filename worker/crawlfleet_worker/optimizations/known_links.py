@@ -1,5 +1,6 @@
 """Drops the built-in spider's known links by their URLs, so that it makes no request for them."""
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Protocol, runtime_checkable
@@ -14,7 +15,6 @@ from .patching import is_scrapys
 
 _CACHED = 16_384
 _SIGNALS = (signals.request_scheduled, signals.request_dropped)
-
 
 LinkFilter = Callable[[Response, list[str]], list[str]]  # For a page and its links' distinct URLs.
 
@@ -46,11 +46,16 @@ class _KnownLinks:
         self._crawler, self._requests = crawler, fleet.requests
         self._fingerprint = lru_cache(_CACHED)(lambda url: fleet.fingerprinter.identify(Request(url)))
         self._deepest = -1
+        self._depth_limit = crawler.settings.getint("DEPTH_LIMIT") or math.inf
+        self._length_limit = crawler.settings.getint("URLLENGTH_LIMIT") or math.inf
 
     def drop(self, response: Response, urls: list[str]) -> list[str]:
         inflight, depth = self._requests.find(response), response.meta.get("depth", 0)
         listening = (one for signal in _SIGNALS for one in receivers(self._crawler, signal))
         if not urls or inflight is None or not all(map(is_scrapys, listening)):
+            return urls
+        # Scrapy's middlewares drop what is too deep or too long, and do not count it as a repeat.
+        if depth >= self._depth_limit or max(map(len, urls)) > self._length_limit:
             return urls
         if depth > self._deepest:  # The stat `request_depth_max` counts repeats too.
             self._deepest = depth
