@@ -1,4 +1,4 @@
-"""Fails if a test passes only without the add-on, and the manual does not say why."""
+"""Fails if a test passes only without the add-on or the fast handler, and the manual does not say why."""
 
 import argparse
 import os
@@ -26,26 +26,37 @@ _FILES = [
     *("spider_sitemap", "spider_start"),
     *("spidermiddleware_httperror", "spidermiddleware_output_chain", "spidermiddleware_process_start"),
 ]
+# Those that test a download handler. They run on the fast one, and without the add-on.
+_HTTP2 = "downloader_handler_twisted_http2"
+_HANDLER_FILES = ["downloader_handler_twisted_http11", _HTTP2]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m conformance", description=__doc__)
-    parser.add_argument("files", nargs="*", default=_FILES, metavar="NAME", help="for tests/test_NAME.py")
-    files = parser.parse_args().files
+    parser.add_argument(
+        "files", nargs="*", default=_FILES + _HANDLER_FILES, metavar="NAME", help="for tests/test_NAME.py"
+    )
+    parser.add_argument("--http", choices=("scrapy", "fast"), default="scrapy", help="the add-on's FLEET_HTTP")
+    arguments = parser.parse_args()
     if _ISOLATED not in os.environ:
         _restart_with_loopback_alone()
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 
     passing, lost = set[str](), set[str]()
     with TemporaryDirectory() as folder, private_redis(Path(folder)) as url:
-        for name in files:
+        os.environ.update(CONFORMANCE_REDIS=url, CONFORMANCE_HTTP=arguments.http)
+        for name in arguments.files:
             passing |= (plain := _passes(name, None))
-            lost |= plain - _passes(name, url)
+            ours = _passes(name, "handler" if name in _HANDLER_FILES else "addon")
+            lost |= plain - ours
+            print(f"{len(plain & ours)} of {len(plain)}: test_{name}.py", flush=True)
+    # A test that is listed without its parameters stands for all of them.
     explained = set(re.findall(r"`(test_\w+\.py::\S+)`", _MANUAL.read_text()))
+    unexplained = {test for test in lost if not explained & {test, test.partition("[")[0]}}
     for test in sorted(lost):
-        print(f"{'Fails, as the manual explains' if test in explained else 'FAILS'}: {test}")
-    print(f"{len(passing - lost)} of {len(passing)} pass with the add-on. The logs are in {source.FOLDER}.")
-    return int(not passing or not lost <= explained)
+        print(f"{'FAILS' if test in unexplained else 'Fails, as the manual explains'}: {test}")
+    print(f"{len(passing - lost)} of {len(passing)} pass with crawlfleet. The logs are in {source.FOLDER}.")
+    return int(not passing or bool(unexplained))
 
 
 def _restart_with_loopback_alone() -> None:
@@ -56,16 +67,17 @@ def _restart_with_loopback_alone() -> None:
     os.execvpe("unshare", ["unshare", "--map-root-user", "--net", sys.executable, *sys.orig_argv[1:]], env)
 
 
-def _passes(name: str, redis_url: str | None) -> set[str]:
-    """With no URL it is plain Scrapy, whose results are kept."""
-    report = source.FOLDER / f"{name}.{'fleet' if redis_url else 'plain'}.xml"
-    if redis_url or not report.exists():
+def _passes(name: str, plugin: str | None) -> set[str]:
+    """With no plug-in it is plain Scrapy, whose results are kept."""
+    report = source.FOLDER / f"{name}.{plugin or 'plain'}.xml"
+    if plugin or not report.exists():
         report.unlink(missing_ok=True)
         command = [sys.executable, "-m", "pytest", f"tests/test_{name}.py", f"--junit-xml={report}"]
         command += ["--timeout=30", "--tb=short", "--show-capture=no", "--override-ini=filterwarnings="]
-        command += ["-p", "conformance.addon_plugin"] if redis_url else []
+        command += ["-m", "not requires_internet"]
+        command += ["-p", f"conformance.{plugin}_plugin"] if plugin else []
         path = f"{os.environ.get('PYTHONPATH', '')}:{source.TOOLS}"
-        env = os.environ | {"PYTHONPATH": path, "CONFORMANCE_REDIS": redis_url or ""}
+        env = os.environ | {"PYTHONPATH": f"{path}:{source.HTTP2_TOOLS}" if name == _HTTP2 else path}
         with report.with_suffix(".log").open("w") as log:
             subprocess.run(command, cwd=source.FOLDER, env=env, stdout=log, stderr=log)
     cases = ElementTree.parse(report).iter("testcase") if report.exists() else ()

@@ -16,6 +16,7 @@ def with_addon() -> Iterator[None]:
     def load_with_fleet(manager: AddonManager, settings: Settings) -> None:
         settings["ADDONS"].set("crawlfleet_worker.Fleet", 0, "cmdline")
         own = {"REDIS_URL": os.environ["CONFORMANCE_REDIS"], "FLEET_CRAWL": uuid4().hex}
+        own["FLEET_HTTP"] = os.environ["CONFORMANCE_HTTP"]
         settings.setdict(own | {"SCHEDULER_IDLE_BEFORE_CLOSE": 0}, "cmdline")
         load_settings(manager, settings)
 

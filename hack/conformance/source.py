@@ -14,10 +14,11 @@ _WANTED = ("tests", "conftest.py", "pyproject.toml")  # With Scrapy's package, t
 
 FOLDER = CACHE / "conformance" / version("scrapy")
 TOOLS = FOLDER / "tools"
+HTTP2_TOOLS = FOLDER / "http2-tools"  # With these on the path, the tests' servers speak HTTP/2.
 
 
 def fetch() -> None:
-    if (marker := FOLDER / "fetched").exists():
+    if (marker := FOLDER / "fetched").exists() and HTTP2_TOOLS.exists():
         return
     print(f"Fetching Scrapy's tests into {FOLDER}", file=sys.stderr)
     with TemporaryDirectory() as scratch:
@@ -26,6 +27,7 @@ def fetch() -> None:
         source = ["--no-deps", "--no-binary=scrapy", f"--dest={scratch}", f"scrapy=={version('scrapy')}"]
         subprocess.run([*pip, "download", *source], check=True)
         subprocess.run([*pip, "install", "--upgrade", f"--target={TOOLS}", *_TOOLS], check=True)
+        subprocess.run([*pip, "install", "--upgrade", f"--target={HTTP2_TOOLS}", "priority<2"], check=True)
         with tarfile.open(next(Path(scratch).glob("*.tar.gz"))) as archive:
             archive.extractall(FOLDER, filter=_wanted)
     marker.touch()

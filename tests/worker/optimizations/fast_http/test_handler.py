@@ -306,7 +306,7 @@ def test_http2(raw, clients, files):
     request = {"url": site.url("//a/b"), "method": "POST", "body": "x", "headers": {"B": "1", "A": "2"}}
     for outcome in clients.download("fast", request, request):
         response = outcome.response
-        assert (response["protocol"], response["body"], response["flags"]) == ("HTTP/2.0", b"hello", [])
+        assert (response["protocol"], response["body"], response["flags"]) == ("h2", b"hello", [])
         assert response["headers"] == [(b"Set-Cookie", [b"a=1", b"b=2"])]
         assert response["certificate"] == files.certificate.read_bytes()
     pseudo = {b":method": b"POST", b":scheme": b"https", b":authority": b"127.0.0.1:%d" % site.port}

@@ -16,7 +16,7 @@ logger = logging.getLogger(http11.HTTP11DownloadHandler.__module__)  # Projects 
 
 _ABORT = -1  # To libcurl, any other count than that of the bytes it gave.
 _END_OF_HEAD = (b"\r\n", b"\n")
-_PROTOCOLS = {b"HTTP/2": "HTTP/2.0"}  # As Scrapy's own HTTP/2 handler has it.
+_PROTOCOLS = {b"HTTP/2": "h2"}  # As Scrapy's own HTTP/2 handler has it.
 # Twisted keeps these to itself.
 _HOP_BY_HOP = (b"Connection", b"Keep-Alive", b"Te", b"Trailers", b"Upgrade", b"Proxy-Connection")
 
