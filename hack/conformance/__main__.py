@@ -36,7 +36,9 @@ def main() -> int:
     parser.add_argument(
         "files", nargs="*", default=_FILES + _HANDLER_FILES, metavar="NAME", help="for tests/test_NAME.py"
     )
-    parser.add_argument("--http", choices=("scrapy", "fast"), default="scrapy", help="the add-on's FLEET_HTTP")
+    parser.add_argument(
+        "--http", choices=("scrapy", "fast"), default="scrapy", help="the add-on's FLEET_HTTP"
+    )
     arguments = parser.parse_args()
     if _ISOLATED not in os.environ:
         _restart_with_loopback_alone()
@@ -74,7 +76,7 @@ def _passes(name: str, plugin: str | None) -> set[str]:
         report.unlink(missing_ok=True)
         command = [sys.executable, "-m", "pytest", f"tests/test_{name}.py", f"--junit-xml={report}"]
         command += ["--timeout=30", "--tb=short", "--show-capture=no", "--override-ini=filterwarnings="]
-        command += ["-m", "not requires_internet"]
+        command += ["-m", "not requires_internet and not requires_mitmproxy"]
         command += ["-p", f"conformance.{plugin}_plugin"] if plugin else []
         path = f"{os.environ.get('PYTHONPATH', '')}:{source.TOOLS}"
         env = os.environ | {"PYTHONPATH": f"{path}:{source.HTTP2_TOOLS}" if name == _HTTP2 else path}

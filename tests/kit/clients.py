@@ -113,7 +113,8 @@ async def _download_all(client, requests, settings, stop, at_once):
         (logger := logging.getLogger(HTTP11DownloadHandler.__module__)).addFilter(note)
         crawler.stats.clear_stats()
         try:
-            outcome.response = _plain(await handler.download_request(request))
+            async with asyncio.timeout(request.meta.get("cancel_after")):
+                outcome.response = _plain(await handler.download_request(request))
         except Exception as error:
             outcome.error, outcome.message = type(error), str(error)
             outcome.response = _plain(error.response) if isinstance(error, StopDownload) else None

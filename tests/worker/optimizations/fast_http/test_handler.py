@@ -119,6 +119,7 @@ def test_a_request_goes_out_byte_for_byte_and_leaves_no_trace_in_the_next(raw, s
         {"headers": {"Host": ["a", "b"]}},
         {"method": "GET / HTTP/1.1\r\nA:"},
         {"url": "http://user:password@shop.example/"},
+        {"url": "http://shop..example/"},
         {"url": "ftp://shop.example/"},
     ],
     ids=str,
@@ -184,6 +185,12 @@ def test_an_answer_that_libcurl_refuses_is_fetched_again_by_scrapy_unless_that_c
     assert [request.split()[0] for request in site.requests] == [b"GET", b"GET", b"POST"]
 
 
+def test_such_a_site_is_not_asked_twice_for_every_page(raw, clients):
+    site = raw([HEAD + b"No colon\r\n" + OK[len(HEAD) :]])
+    outcomes = clients.download("fast", *[{"url": site.url()}] * 5)
+    assert ([outcome.response["body"] for outcome in outcomes], len(site.requests)) == ([b"ok"] * 5, 6)
+
+
 def test_the_answer_to_head_keeps_its_length(raw, same):
     site = raw([HEAD + b"A: 1\r\nContent-Length: 9\r\n\r\n"])
     same(site, {"url": site.url(), "method": "HEAD", "meta": {"download_maxsize": 1}})
@@ -228,6 +235,21 @@ def test_a_download_times_out_at_any_stage(raw, clients, host, answer):
     assert outcome.message == f"Getting {url} took longer than 0.2 seconds."
 
 
+@pytest.mark.parametrize("host", ["-shop.test", "a_b.test", "xn--i-7iq.test", "1.test"])
+def test_the_projects_resolver_is_asked_for_any_name(raw, same, host):
+    site = raw()
+    same(site, {"url": site.url(host=host)})
+
+
+def test_a_cancelled_download_closes_its_connection_and_disturbs_no_other(raw, clients):
+    silent, site = raw([]), raw()
+    cancelled = {"url": silent.url(), "meta": {"cancel_after": 0.05}}
+    before, *_, last, after = clients.download(
+        "fast", {"url": site.url()}, *[cancelled] * 3, {"url": site.url()}
+    )
+    assert (last.error, after, after.sockets) == (TimeoutError, before, before.sockets)
+
+
 def test_a_host_that_cannot_be_reached(raw, same, dead_port):
     dead = f"http://127.0.0.1:{dead_port}"
     assert same(raw(), {"url": dead}).error is exceptions.DownloadConnectionRefusedError
@@ -256,6 +278,13 @@ def test_a_tunnel_keeps_the_credentials_from_the_site_and_serves_only_its_own(ra
     assert [one[:3] for one in proxy.requests] == [b"CON", b"GET"] * 3 + [b"GET"] * 2
     assert proxy.connections[-2:] == [proxy.connections[2], proxy.connections[0]]
     assert not any(b"Proxy" in one for one in proxy.requests if one.startswith(b"GET"))
+
+
+def test_the_proxys_answer_is_not_taken_for_the_sites_when_a_kept_tunnel_dies(raw, clients, files):
+    proxy = raw(lambda _: [CLOSE] if len(proxy.requests) == 3 else [OK], tunnel=tls(files))
+    first, second = clients.download("fast", *[through(proxy, "https://shop.example/", None)] * 2)
+    assert second == first and first.response["body"] == b"ok"
+    assert [one[:3] for one in proxy.requests] == [b"CON", b"GET", b"GET", b"CON", b"GET"]
 
 
 @pytest.mark.parametrize("status", [b"407 Who are you", b"503 Busy"])

@@ -12,6 +12,8 @@ from twisted.internet.ssl import Certificate
 
 from .outgoing import Options
 
+Route = tuple[str, str, int]  # A site's origin, and the host and port by which it is reached.
+
 _LEAST_KEPT = 64
 _IDLE_SECONDS = 240  # As in Twisted's pool.
 _TLS_VERSIONS = {
@@ -40,7 +42,8 @@ class Pool:
         size = max(_LEAST_KEPT, 2 * settings.getint("CONCURRENT_REQUESTS"))
         self._options = _ALWAYS | _tls_options(settings)
         # libcurl shows a certificate only to the download that opens the connection.
-        self.certificates: LocalCache[tuple[str, str, int], Certificate] = LocalCache(8 * size)
+        self.certificates: LocalCache[Route, Certificate] = LocalCache(8 * size)
+        self.left_until: LocalCache[Route, float] = LocalCache(8 * size)  # To Scrapy's client.
         self.multi = pycurl.AsyncCurlMulti()
         self.multi.setopt(pycurl.M_MAXCONNECTS, size)
 

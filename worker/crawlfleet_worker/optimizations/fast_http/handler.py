@@ -19,6 +19,7 @@ from .transfer import Transfer
 logger = logging.getLogger(__name__)
 
 _TIMEOUT = 10  # Scrapy's, for a request that no middleware has given one.
+_LONGEST_MS = 2**31 - 1
 
 
 class FastDownloadHandler(http11.HTTP11DownloadHandler):
@@ -63,7 +64,7 @@ class FastDownloadHandler(http11.HTTP11DownloadHandler):
         timeout = meta.get("download_timeout") or _TIMEOUT
         try:
             addresses = await resolving.addresses_of(outgoing.host, outgoing.port, timeout)
-            left = max(1, ceil(1000 * (reader.started + timeout - monotonic())))
+            left = ceil(min(max(1, 1000 * (reader.started + timeout - monotonic())), _LONGEST_MS))
             outgoing.options |= {pycurl.TIMEOUT_MS: left, pycurl.CONNECTTIMEOUT_MS: left}
             return await Transfer(pool, request, outgoing, reader).run(
                 addresses, fails_on_dataloss=meta.get("download_fail_on_dataloss", self._fail_on_dataloss)

@@ -27,7 +27,7 @@ class Incoming:
         self._max_size = request.meta.get("download_maxsize", max_size)
         self._warn_size = request.meta.get("download_warnsize", warn_size)
         self._lines: list[bytes] = []
-        self._is_sent = False
+        self.is_sent = False  # Until then, any headers are a proxy's.
         self.proxys_answer = b""  # The status line that answered CONNECT.
         self.status, self.protocol = 0, ""
         self.headers: Headers | None = None
@@ -36,11 +36,8 @@ class Incoming:
         self.stop: StopDownload | None = None
         self.error: Exception | None = None  # libcurl would drop what a callback raises.
 
-    def on_sent(self) -> None:
-        self._is_sent = True
-
     def on_header(self, line: bytes) -> int | None:
-        if not self._is_sent:
+        if not self.is_sent:
             self.proxys_answer = self.proxys_answer or line
         elif line not in _END_OF_HEAD:
             self._lines.append(line)
@@ -72,15 +69,14 @@ class Incoming:
         self._request.meta["download_latency"] = monotonic() - self.started
         fields = _fields(lines)
         length = self._length(fields)
-        self.headers = Headers()
         if length is not None:
-            dict.__setitem__(self.headers, b"Content-Length", [b"%d" % length])
-        dict.update(self.headers, fields)  # They are as `Headers` would make them, which takes it far longer.
+            fields = {b"Content-Length": [b"%d" % length]} | fields
+        self.headers = _headers(fields)
         self.stop = http11.check_stop_download(
             signals.headers_received,
             self._crawler,
             self._request,
-            headers=self.headers,
+            headers=_headers(fields),  # What a receiver changes does not reach the response.
             body_length=UNKNOWN_LENGTH if length is None else length,
         )
         if length and not self.stop:
@@ -121,3 +117,10 @@ def _fields(lines: list[bytes]) -> dict[bytes, list[bytes]]:
     for name in _HOP_BY_HOP:
         fields.pop(name, None)
     return fields
+
+
+def _headers(fields: dict[bytes, list[bytes]]) -> Headers:
+    """The fields are as `Headers` would make them, which takes it far longer."""
+    headers = Headers()
+    dict.update(headers, zip(fields, map(list, fields.values()), strict=True))
+    return headers

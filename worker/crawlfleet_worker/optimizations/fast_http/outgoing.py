@@ -14,7 +14,9 @@ from twisted.web.http_headers import Headers as TwistedHeaders
 
 Options = dict[int, Any]
 
-_AUTHORITY = re.compile(r"([\w.-]+|\[[0-9a-fA-F:.]+\])(?::([1-9]\d{0,4}))?", re.ASCII)
+_AUTHORITY = re.compile(
+    r"((?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|\[[0-9a-fA-F:.]+\])(?::([1-9]\d{0,4}))?", re.ASCII
+)
 _URL = re.compile(r"[!-~]+")
 _METHOD = re.compile(r"(?!CONNECT$)[A-Z_-]+")
 _PORTS = {"http": 80, "https": 443}

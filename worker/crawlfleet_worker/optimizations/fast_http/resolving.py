@@ -4,16 +4,13 @@ import asyncio
 from typing import Any
 
 from scrapy.exceptions import CannotResolveHostError
-from twisted.internet.abstract import isIPAddress
 from twisted.internet.error import DNSLookupError
 
 from ...runtime import eventloop
 
 
 async def addresses_of(host: str, port: int, timeout: float) -> list[str]:
-    """None if `host` is an address itself. Raises `TimeoutError` after `timeout` seconds."""
-    if ":" in host or isIPAddress(host):
-        return []
+    """Raises `TimeoutError` after `timeout` seconds."""
     receiver = _Receiver()
     eventloop.reactor().nameResolver.resolveHostName(receiver, host, port)
     if not receiver.complete.done():

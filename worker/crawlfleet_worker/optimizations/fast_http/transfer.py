@@ -4,6 +4,7 @@ import os
 from errno import ECONNREFUSED
 from functools import lru_cache
 from ipaddress import ip_address
+from time import monotonic
 
 import pycurl
 from scrapy import Request
@@ -18,6 +19,7 @@ from .outgoing import LeftToScrapy, Outgoing
 
 _REPEATABLE = ("GET", "HEAD", "OPTIONS", "DELETE", "TRACE")  # Twisted's choice.
 _CONNECTION_LOST = (pycurl.E_GOT_NOTHING, pycurl.E_SEND_ERROR, pycurl.E_RECV_ERROR, pycurl.E_PARTIAL_FILE)
+_LEFT_SECONDS = 60  # Or such a site would be asked twice for every page.
 _address = lru_cache(1024)(ip_address)
 
 
@@ -25,9 +27,11 @@ class Transfer:
     def __init__(self, pool: Pool, request: Request, outgoing: Outgoing, incoming: Incoming) -> None:
         self._pool, self._outgoing, self._incoming = pool, outgoing, incoming
         self._is_repeatable = request.method in _REPEATABLE and not request.body
-        self._curl = pool.handle(outgoing.options)
         self._peer: str | None = None  # Known once the request is about to be sent.
         self._route = outgoing.origin, outgoing.host, outgoing.port
+        if pool.left_until.get(self._route, 0) > monotonic():
+            raise LeftToScrapy("libcurl has just failed to read an answer of its site")
+        self._curl = pool.handle(outgoing.options)
         self._certificate = pool.certificates.get(self._route)
         if outgoing.origin.startswith("https") and not self._certificate:
             self._curl.setopt(pycurl.FRESH_CONNECT, True)
@@ -57,6 +61,7 @@ class Transfer:
     async def _perform(self) -> tuple[int, str, int]:
         """Returns libcurl's code and message, and the system's error number."""
         curl = self._curl
+        curl.setopt(pycurl.SOCKOPTFUNCTION, self._before_connecting)
         curl.setopt(pycurl.PREREQFUNCTION, self._before_sending)
         curl.setopt(pycurl.HEADERFUNCTION, self._incoming.on_header)
         curl.setopt(pycurl.WRITEFUNCTION, self._incoming.on_body)
@@ -67,19 +72,22 @@ class Transfer:
         else:
             return pycurl.E_OK, "", 0
         finally:
-            if chain := curl.getinfo_raw(pycurl.INFO_CERTINFO):
+            if self._peer and (chain := curl.getinfo_raw(pycurl.INFO_CERTINFO)):
                 self._certificate = PeerCertificate(dict(chain[0])[b"Cert"])
                 self._pool.certificates[self._route] = self._certificate
             curl.close()
 
     def _connect_to(self, addresses: list[str]) -> None:
         """They go into a DNS cache of this download's own, since libcurl would keep them for ever."""
-        if addresses:
+        if addresses != [self._outgoing.host]:
             cache = pycurl.CurlShare()
             cache.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_DNS)
             self._curl.setopt(pycurl.SHARE, cache)
-            entry = f"{self._outgoing.host}:{self._outgoing.port}:{','.join(addresses)}"
-            self._curl.setopt(pycurl.RESOLVE, [entry])
+            self._curl.setopt(pycurl.RESOLVE, [f"*:{self._outgoing.port}:{','.join(addresses)}"])
+
+    def _before_connecting(self, *_: object) -> int:
+        self._incoming.is_sent = False
+        return pycurl.SOCKOPT_OK
 
     def _before_sending(self, peer: str, *_: object) -> int:
         # libcurl sends any request again if a kept connection closes with no answer, even an order.
@@ -87,7 +95,7 @@ class Transfer:
             self._incoming.error = DownloadFailedError("The connection closed before the server answered")
             return pycurl.PREREQFUNC_ABORT
         self._peer = peer
-        self._incoming.on_sent()
+        self._incoming.is_sent = True
         return pycurl.PREREQFUNC_OK
 
     def _failure(self, code: int, message: str) -> Exception:
@@ -101,8 +109,11 @@ class Transfer:
         if code == pycurl.E_INTERFACE_FAILED:
             return ConnectBindError(string=message)
         # libcurl is stricter than Scrapy about old TLS and malformed headers, and some servers botch HTTP/2.
-        if code and code not in _CONNECTION_LOST and (self._is_repeatable or not self._peer):
-            return LeftToScrapy(f"libcurl said: {message}")
+        if code and code not in _CONNECTION_LOST:
+            if self._peer:
+                self._pool.left_until[self._route] = monotonic() + _LEFT_SECONDS
+            if self._is_repeatable or not self._peer:
+                return LeftToScrapy(f"libcurl said: {message}")
         return DownloadFailedError(message or "The connection closed in the middle of the headers")
 
     def _response(self, *flags: str) -> Response:
