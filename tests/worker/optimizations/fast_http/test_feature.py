@@ -1,14 +1,19 @@
 """FLEET_HTTP=fast in a worker: what it refuses, and the features that stand around a download handler."""
 
+import json
+
 import pytest
+from aiohttp import web
 from scrapy.settings import Settings
 
 from crawlfleet_worker.optimizations.fast_http.feature import FastHttp
 from crawlfleet_worker.optimizations.fast_http.handler import FastDownloadHandler
 from crawlfleet_worker.runtime.errors import FatalError
-from kit import certificates, scrapys
+from kit import certificates, machine, scrapys
+from kit.commands import crawlfleet_in
+from kit.fleets import write_files
 from kit.raw_sites import Http2Site
-from kit.sites import tree
+from kit.sites import html, tree
 
 FAST = {"FLEET_HTTP": "fast"}
 SPIDER = """
@@ -66,8 +71,73 @@ def test_a_fleet_crawls_over_http2(start_fleet, tmp_path, cleanup):
     assert [item["protocol"] for item in fleet.items] == ["h2"] * 21
 
 
+@pytest.mark.slow
 def test_a_fleet_keeps_to_a_hosts_download_slots(serve, start_fleet):
     site = serve(tree(40, branches=10, seconds=0.02))
     settings = FAST | {"CONCURRENT_REQUESTS_PER_DOMAIN": 2}
     fleet = start_fleet(2, code=SPIDER, startUrls=[site.url("/0")], settings=settings).finish()
     assert (len(fleet.items), max(hit.at_once for hit in site.hits)) == (40, 2)
+
+
+@pytest.mark.slow
+def test_a_project_is_verified_archived_revalidated_and_replayed(serve, tmp_path):
+    async def handler(request):
+        if request.headers.get("If-None-Match") == '"1"':
+            return web.Response(status=304)
+        (page := html("Page", ["/a", "/b"])).etag = "1"
+        return page
+
+    def crawlfleet(*arguments):
+        done = crawlfleet_in(tmp_path, *arguments)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    site = serve(handler)
+    files = {
+        "scrapy.cfg": "[settings]\ndefault = settings",
+        "settings.py": "SPIDER_MODULES = ['spider']\nFLEET_HTTP = 'fast'\nFLEET_REVALIDATE = True",
+        "spider.py": SPIDER.replace('name = "test"', f'name, start_urls = "test", ["{site.url()}"]'),
+    }
+    write_files(tmp_path, files)
+    crawlfleet("verify", "test")
+    site.hits.clear()
+    for number in (1, 2):
+        crawlfleet("run", "test", "-w", 1, "--store", "store", "-o", f"{number}.jsonl")
+    crawlfleet("replay", "test", "--store", "store", "-o", "3.jsonl")
+
+    first, *others = (sorted((tmp_path / f"{n}.jsonl").read_text().splitlines()) for n in (1, 2, 3))
+    assert [json.loads(line)["url"] for line in first] == [site.url(path) for path in ("/", "/a", "/b")]
+    assert others == [first, first]
+    assert ["If-None-Match" in hit.headers for hit in site.hits] == [False] * 3 + [True] * 3
+
+
+@pytest.mark.slow
+def test_scrapy_playwright_leaves_plain_requests_to_the_fast_client(serve, start_fleet, tmp_path, cleanup):
+    machine.chromium()
+
+    async def scripted(request):
+        return html("Plain", body="<script>document.title = 'Rendered'</script>")
+
+    def answer(peer, stream):
+        peer.send_headers(stream, [(":status", "200")], end_stream=True)
+
+    cleanup((secure := Http2Site(answer, certificates.issue(tmp_path / "tls"))).close)
+    code = f"""
+        import scrapy
+
+        class Test(scrapy.Spider):
+            name = "test"
+
+            def parse(self, response):
+                yield scrapy.Request("{serve(scripted).url()}", self.rendered, meta={{"playwright": True}})
+                yield {{"value": response.protocol}}
+
+            def rendered(self, response):
+                yield {{"value": response.css("title::text").get()}}
+    """
+    handler = "scrapy_playwright.handler.ScrapyPlaywrightDownloadHandler"
+    settings = FAST | {
+        "DOWNLOAD_HANDLERS": {"http": handler, "https": handler},
+        "PLAYWRIGHT_LAUNCH_OPTIONS": {"args": ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.*"]},
+    }
+    fleet = start_fleet(code=code, startUrls=[secure.url()], settings=settings).finish()
+    assert sorted(item["value"] for item in fleet.items) == ["Rendered", "h2"]

@@ -318,6 +318,13 @@ def test_the_settings_narrow_tls(raw, same, files, settings):
     assert same(site, {"url": site.url()}).response
 
 
+@pytest.mark.slow
+def test_tls_keys_are_logged_on_request(raw, files, tmp_path, cleanup):
+    cleanup((clients := Clients({"SSLKEYLOGFILE": str(tmp_path / "keys")})).close)
+    (outcome,) = clients.download("fast", {"url": raw(context=tls(files)).url()})
+    assert not outcome.is_left_to_scrapy and "CLIENT_TRAFFIC_SECRET_0" in (tmp_path / "keys").read_text()
+
+
 def test_a_broad_crawl_keeps_a_bounded_number_of_connections(raw, clients):
     site = raw()
     outcomes = clients.download("fast", *({"url": site.url(host=f"{n}.test")} for n in range(200)))
