@@ -52,13 +52,11 @@ def main() -> int:
             ours = _passes(name, "handler" if name in _HANDLER_FILES else "addon")
             lost |= plain - ours
             print(f"{len(plain & ours)} of {len(plain)}: test_{name}.py", flush=True)
-    # A test that is listed without its parameters stands for all of them.
     explained = set(re.findall(r"`(test_\w+\.py::\S+)`", _MANUAL.read_text()))
-    unexplained = {test for test in lost if not explained & {test, test.partition("[")[0]}}
     for test in sorted(lost):
-        print(f"{'FAILS' if test in unexplained else 'Fails, as the manual explains'}: {test}")
+        print(f"{'Fails, as the manual explains' if test in explained else 'FAILS'}: {test}")
     print(f"{len(passing - lost)} of {len(passing)} pass with crawlfleet. The logs are in {source.FOLDER}.")
-    return int(not passing or bool(unexplained))
+    return int(not passing or not lost <= explained)
 
 
 def _restart_with_loopback_alone() -> None:
