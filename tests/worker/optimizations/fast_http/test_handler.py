@@ -191,6 +191,15 @@ def test_such_a_site_is_not_asked_twice_for_every_page(raw, clients):
     assert ([outcome.response["body"] for outcome in outcomes], len(site.requests)) == ([b"ok"] * 5, 6)
 
 
+def test_libcurl_takes_longer_headers_than_scrapy(raw, clients):
+    def errors(size):
+        request = {"url": raw([HEAD + b"A: " + b"a" * size + b"\r\n" + OK[len(HEAD) :]]).url()}
+        return [clients.download(client, request)[0].error for client in ("scrapy", "fast")]
+
+    assert errors(17_000) == errors(100_000) == [exceptions.DownloadFailedError, None]
+    assert errors(110_000) == [exceptions.DownloadFailedError] * 2
+
+
 def test_the_answer_to_head_keeps_its_length(raw, same):
     site = raw([HEAD + b"A: 1\r\nContent-Length: 9\r\n\r\n"])
     same(site, {"url": site.url(), "method": "HEAD", "meta": {"download_maxsize": 1}})
