@@ -75,7 +75,7 @@ def test_the_links_are_those_that_scrapy_finds_within_the_scope(place, links, fo
     response = page(*place, links)
     found = [link.url for link in LinkExtractor(unique=False, **follow).extract_links(response)]
 
-    ours = kind(Follow(**follow), Scope(["a.test"], [])).of(response)
+    ours = kind(Follow(**follow), Scope(["a.test"], [])).of(response, response.selector)
 
     inside = [url for url in found if urlsplit(url).hostname in ("a.test", "w.a.test")]
     assert set(map(canonicalize_url, ours)) == set(map(canonicalize_url, inside))
@@ -89,14 +89,17 @@ def test_what_one_page_left_in_the_cache_does_not_change_anothers_links(places, 
 
     for place in places:
         response = page(*place, links)
-        assert cached.of(response) == plain.of(response)
+        assert cached.of(response, response.selector) == plain.of(response, response.selector)
 
 
 @pytest.mark.parametrize("start", ["/", "data:,"])
 def test_large_links_are_not_kept(start):
     links = CachedLinks(Follow(), Scope(["a.test"], []))
+    response = page(
+        "http://a.test/", "", "utf-8", [f"{start}{number}/{'x' * 1000}" for number in range(1000)]
+    )
     tracemalloc.start()
-    links.of(page("http://a.test/", "", "utf-8", [f"{start}{number}/{'x' * 1000}" for number in range(1000)]))
+    links.of(response, response.selector)
     gc.collect()
     kept = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/spiders/links.py")])
     tracemalloc.stop()

@@ -5,6 +5,7 @@ from functools import lru_cache
 from urllib.parse import urljoin, urlparse
 
 from lxml.etree import XPath
+from scrapy import Selector
 from scrapy.http import HtmlResponse
 from scrapy.linkextractors import IGNORED_EXTENSIONS
 from scrapy.utils.response import get_base_url
@@ -30,9 +31,9 @@ class Links:
         self._allow, self._deny = ([re.compile(one) for one in kind] for kind in (follow.allow, follow.deny))
         self._scope = scope
 
-    def of(self, response: HtmlResponse) -> list[str]:
+    def of(self, response: HtmlResponse, page: Selector) -> list[str]:
         """Those that are to be followed, each once and without its fragment."""
-        root = response.selector.root
+        root = page.root
         hrefs = _of_anchors(root) + [
             area.get("href") for area in root.iterdescendants("area") if "href" in area.attrib
         ]

@@ -5,8 +5,7 @@ from collections.abc import AsyncIterator, Iterator
 from importlib.metadata import version
 from typing import Any, Self
 
-from parsel import Selector
-from scrapy import Request, Spider, signals
+from scrapy import Request, Selector, Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import HtmlResponse, Response, TextResponse
@@ -85,22 +84,21 @@ class RulesSpider(ReadsSitemaps):
             yield self.find_sitemaps(url)
 
     def parse(self, response: Response) -> Iterator[Any]:
-        if content.was_stopped(response):
+        if content.was_stopped(response) or not isinstance(response, TextResponse):
             return
-        if isinstance(response, TextResponse):
-            yield from self._items(response)
+        extracts = [extract for pattern, extract in self._extracts if pattern.search(response.url)]
+        if not (extracts or isinstance(response, HtmlResponse)):
+            return
+        page = Selector(response)  # `response.selector` would keep the tree for as long as the response.
+        if not self._extracts:
+            yield {"url": response.url, "status": response.status, "title": page.css("title::text").get()}
+        for extract in extracts:
+            for part in page.css(extract.each) if extract.each else [page]:
+                yield {"url": response.url} | {
+                    name: _value(part, field, response) for name, field in extract.fields.items()
+                }
         if isinstance(response, HtmlResponse):
-            yield from map(Request, self._without_known(response, self._links.of(response)))
-
-    def _items(self, response: TextResponse) -> Iterator[dict[str, Any]]:
-        if not self._extracts and isinstance(response, HtmlResponse):
-            yield {"url": response.url, "status": response.status, "title": response.css("title::text").get()}
-        for pattern, extract in self._extracts:
-            if pattern.search(response.url):
-                for part in response.css(extract.each) if extract.each else [response.selector]:
-                    yield {"url": response.url} | {
-                        name: _value(part, field, response) for name, field in extract.fields.items()
-                    }
+            yield from map(Request, self._without_known(response, self._links.of(response, page)))
 
 
 def _value(part: Selector, field: Field, response: TextResponse) -> str | list[str] | None:
