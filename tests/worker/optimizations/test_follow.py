@@ -70,6 +70,12 @@ def test_the_request_is_scrapys_in_every_field(url, base, encoding, links, argum
         assert outcome(follow, page, form(href), **keywords) == outcome(page.follow, form(href), **keywords)
 
 
+def test_each_argument_has_its_effect_on_a_link_that_needs_quoting():
+    page, href = HtmlResponse("http://a.test/", encoding="utf-8"), "/a b?é"
+    for keywords in ARGUMENTS:
+        assert outcome(follow, page, href, **keywords) == outcome(page.follow, href, **keywords)
+
+
 def test_the_parameters_are_scrapys():
     def parameters(function):
         found = inspect.signature(function, follow_wrapped=False).parameters.values()

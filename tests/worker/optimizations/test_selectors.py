@@ -22,6 +22,7 @@ BY_ATTRIBUTE = [
     *map(parsel.css2xpath, [".a", "#x", ".a::text", ".a ::text", "#x > *", ".a .a::attr(id)", "#y, .b"]),
     '//*[@id="x"]',
     ".//*[@data-k='a']/..",
+    ".//*[@id='x']",
     "//*[contains(@class,'a')]/text()[1]",
     "//*[@class='a']//text() | //b",
     "//*[@id='x']/@class = 'ab'",
@@ -99,10 +100,10 @@ def test_a_subclass_and_a_later_patch_make_their_own_results(monkeypatch):
 
 
 @quick
-@given(documents, st.sampled_from([1, 1, 1, 120]))
-def test_a_query_by_attribute_finds_the_same_nodes_in_the_same_order(text, times):
+@given(st.sampled_from(["", '<html id="x">']), documents, st.sampled_from([1, 1, 1, 120]))
+def test_a_query_by_attribute_finds_the_same_nodes_in_the_same_order(start, text, times):
     compile_quickly = attribute_queries.by_attribute(_get_xpath_evaluator)
-    root = Selector(text=text + '<b class="a" id="x">t</b><b class="a">u</b>' * (times - 1)).root
+    root = Selector(text=start + text + '<b class="a" id="x">t</b><b class="a">u</b>' * (times - 1)).root
 
     def run(compile_query, query, node):
         return outcome(lambda: compile_query(query, Selector._default_namespaces, False)(node))
