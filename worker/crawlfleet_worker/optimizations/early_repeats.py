@@ -1,6 +1,7 @@
 """Drops a callback's known repeats before the engine and its signals spend time on them.
 
 Every spider middleware that reads or changes requests has seen them by then, so the user's see each one.
+On a Scrapy that is not checked, they are dropped before the middlewares, unless the user has one.
 """
 
 from collections.abc import AsyncIterator, Iterable, Iterator
@@ -77,7 +78,7 @@ class EarlyRepeats:
             return False
         if one._meta and not _UNUSUAL_META.isdisjoint(one._meta):
             return False
-        if depth > self._deepest:  # The stat `request_depth_max` counts repeats too.
+        if depth > self._deepest:  # The depth middleware may come later, and its stat counts repeats too.
             self._deepest = depth
             return False
         try:
