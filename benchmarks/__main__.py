@@ -62,7 +62,7 @@ def main() -> None:
     crawls.crawlee_python()
     if options.restart:
         JOURNAL.unlink(missing_ok=True)
-    journal = Journal(JOURNAL, identity(options.scale))
+    journal = Journal(JOURNAL, partial(identity, options.scale))
     redis = journal.step("redis", partial(frontier.measure, options.scale))
     readings = measure(workloads, journal, options.minutes)
 

@@ -27,10 +27,11 @@ def identity(sizes: object) -> str:
 class Journal:
     """It takes up the file's steps only if they were made under the same identity."""
 
-    def __init__(self, file: Path, identity: str) -> None:
-        self._file, self._identity, self._sitting = file, identity, uuid4().hex
+    def __init__(self, file: Path, identify: Callable[[], str]) -> None:
+        self._file, self._sitting = file, uuid4().hex
+        self._identify, self._identity = identify, identify()
         kept = json.loads(file.read_text()) if file.exists() else {}
-        self._steps: dict[str, dict[str, Any]] = kept.get(identity, {})
+        self._steps: dict[str, dict[str, Any]] = kept.get(self._identity, {})
 
     def __contains__(self, name: str) -> bool:
         return name in self._steps
@@ -49,6 +50,10 @@ class Journal:
         if name not in self._steps:
             started, result = time.monotonic(), measure()
             seconds = time.monotonic() - started
+            if self._identify() != self._identity:
+                raise SystemExit(
+                    "The code or a library changed during the run. Use a checkout that stays as it is."
+                )
             self._steps[name] = {"result": result, "seconds": seconds, "sitting": self._sitting}
             (draft := self._file.with_suffix(".tmp")).write_text(json.dumps({self._identity: self._steps}))
             draft.replace(self._file)

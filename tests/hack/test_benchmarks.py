@@ -34,9 +34,9 @@ def test_a_crawl_counts_only_with_each_page_and_its_item_once(served, items, fau
 
 
 def test_an_interrupted_run_goes_on_and_says_so(tmp_path):
-    first = Journal(tmp_path / "journal.json", "this code")
+    first = Journal(tmp_path / "journal.json", lambda: "this code")
     first.step("one", lambda: "before")
-    second = Journal(tmp_path / "journal.json", "this code")
+    second = Journal(tmp_path / "journal.json", lambda: "this code")
 
     assert [second.step(name, lambda: "after") for name in ("one", "two")] == ["before", "after"]
     assert "one unbroken run" in report.provenance("make bench", 1, first.sittings)
@@ -44,8 +44,16 @@ def test_an_interrupted_run_goes_on_and_says_so(tmp_path):
 
 
 def test_readings_of_other_code_are_not_taken_up(tmp_path):
-    Journal(tmp_path / "journal.json", "old code").step("one", lambda: "before")
-    journal = Journal(tmp_path / "journal.json", "new code")
+    Journal(tmp_path / "journal.json", lambda: "old code").step("one", lambda: "before")
+    journal = Journal(tmp_path / "journal.json", lambda: "new code")
 
     assert journal.step("one", lambda: "after") == "after"
     assert journal.sittings == 1
+
+
+def test_a_run_stops_if_the_code_changes_under_it(tmp_path):
+    journal = Journal(tmp_path / "journal.json", iter(["old code", "new code"]).__next__)
+
+    with pytest.raises(SystemExit, match="changed during the run"):
+        journal.step("one", lambda: "mixed")
+    assert "one" not in journal
