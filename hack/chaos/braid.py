@@ -15,7 +15,7 @@ from crawlfleet_store.store import Store
 
 from .outcome import Answer, Outcome
 
-REQUEST_BYTES, PAGE_SECONDS = 32_000, 0.3
+REQUEST_BYTES, PAGE_SECONDS = 32_000, 0.6
 SPIDER = f"""
 import os, scrapy
 
@@ -24,7 +24,7 @@ class Test(scrapy.Spider):
 
     def parse(self, response):
         path, at = "/" + response.url.split("/", 3)[3], float(response.headers["X-At"])
-        yield dict(path=path, at=at, odd=int(at * 1e6) % 2 or None, ballast=path * 200)
+        yield dict(path=path, at=at, odd=int(at * 1e6) % 2 or None, ballast=path * 400)
         for link in response.css("a::attr(href)").getall():
             ballast = os.urandom(16) * {REQUEST_BYTES // 16}
             meta = dict(download_slot=f"host{{int(link) % 7}}", ballast=ballast)

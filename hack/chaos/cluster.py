@@ -64,6 +64,9 @@ def crawl(namespace: Namespace, seed: int, faults: int) -> Outcome:
                 _wait_for_hits(namespace, site, rng.randint(1, 200))
                 _kill(namespace, name, component, rng)
                 outcome.figures[f"kill_{component}"] += 1
+                status = namespace.status(name)
+                has_spilled = status["queued"] * braid.REQUEST_BYTES > status["redisMemory"]["used"]
+                outcome.figures["Kills with requests in the store"] += has_spilled
             root = braid.root(name, _MAXMEMORY)
             outcome.pages |= {f"{root}{number}" for number in range(site.end_braid(name))}
             namespace.finish(name, 2 * _STALL_SECONDS)

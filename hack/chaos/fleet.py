@@ -150,16 +150,23 @@ class Experiment:
         self._postgres.kill()
         self._postgres.start()
 
-    def finish(self) -> Outcome:
-        pages = {f"{self._root}{number}" for number in range(self._site.end_braid(_CRAWL))}
+    def finish(self) -> None:
+        self._site.end_braid(_CRAWL)
         while (state := self._state()).phase != "done":
             self._wait(lambda: _progress(self._state()) != _progress(state), "the end of the run")
+
+    def outcome(self, stall: Stalled | None = None) -> Outcome:
+        """Of a run that has stalled, only the table can be read."""
         self._kill_workers()
-        outcome = Outcome(pages, self._site.ledger(), {}, Counter(dict(sorted(self.figures.items()))))
-        braid.add_stored(outcome, self._store, _CRAWL)
-        outcome.outputs["table"] = braid.answers(
-            row for (row,) in self._postgres.query("SELECT item FROM test")
+        pages = {f"{self._root}{number}" for number in range(self._site.end_braid(_CRAWL))}
+        table = braid.answers(row for (row,) in self._postgres.query("SELECT item FROM test"))
+        outcome = Outcome(
+            pages, self._site.ledger(), {"table": table}, Counter(dict(sorted(self.figures.items())))
         )
+        if stall:
+            outcome.findings.append(str(stall))
+            return outcome
+        braid.add_stored(outcome, self._store, _CRAWL)
 
         file = self._folder / "replayed.jsonl"
         arguments = ("replay", _CRAWL, "--store", self._s3.url, "-o", file)
@@ -220,10 +227,17 @@ class Experiment:
             if time.monotonic() > deadline or self._state().phase == "done":
                 if value := condition():
                     break
-                logs = "".join((self._folder / f"{name}.log").read_text()[-1500:] for name in self._workers)
-                raise Stalled(f"{what} did not come\n{logs}\n{self._state()}\n{memory_use.read(self._run)}")
+                raise Stalled(f"{what} did not come\n{self._explain()}\n")
             time.sleep(0.05)
         return value
+
+    def _explain(self) -> str:
+        lines = (
+            line
+            for name in self._workers
+            for line in (self._folder / f"{name}.log").read_text().splitlines()[-3:]
+        )
+        return "\n".join([*lines, str(self._state()), str(memory_use.read(self._run))])
 
 
 def _progress(state: State) -> tuple[int, str]:
@@ -241,6 +255,7 @@ def crawl(seed: int, faults: int, *, is_fenced: bool = True) -> Outcome:
         try:
             for fault in plan(rng, SHARES, faults):
                 experiment.strike(fault)
-            return experiment.finish()
-        except Stalled as error:
-            return Outcome(set(), [], {}, experiment.figures, [str(error)])
+            experiment.finish()
+        except Stalled as stall:
+            return experiment.outcome(stall)
+        return experiment.outcome()
