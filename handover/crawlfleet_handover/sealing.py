@@ -44,6 +44,7 @@ def seal(hand_over: HandOver, outcome: Outcome, goes_on: Callable[[], bool] = la
             shortfall=loss_in(hand_over.manifest) or completeness.shortfall_at_end(state, outcome),
             pages=state.pages,
             failures=state.failures,
+            spilled=(state.spill.stored if state.spill else 0) if state.filter_by else None,
             failure_list=_store_failures(run, hand_over.dataset) if state.failures else None,
             stats=msgspec.json.decode(msgspec.json.encode(stats.read(run), enc_hook=ascii)),
             summary=msgspec.to_builtins(summary.read(run)),

@@ -56,6 +56,7 @@ class Seal(_Part, frozen=True, kw_only=True):
     shortfall: str | None = None  # Why the items may not be all that the crawl gives.
     pages: int = 0
     failures: int = 0
+    spilled: int | None = None  # The requests that it left in `queue/`. None if it never had the queue.
     failure_list: File | None = None
     stats: dict[str, Any] = {}
     summary: dict[str, Any] = {}

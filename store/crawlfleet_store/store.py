@@ -58,11 +58,13 @@ class Store:
     def delete(self, crawl: str, number: int) -> None:
         """The highest run leaves its tombstone, so that no other run gets its number."""
         highest = self.highest(crawl)
+        if number == highest and self._ends_the_queue(self.dataset(crawl, number)):
+            segments = QueueSegments(self.objects, crawl)
+            segments.delete(name for name in segments.names() if writer_of(name) <= number)
         self._delete(self.dataset(crawl, number), highest)
         for earlier in (self.dataset(crawl, one) for one in self.numbers(crawl) if one < number):
             if earlier.is_deleted():  # This run may have been the last to hold it.
                 self._delete(earlier, highest)
-        self._delete_queue(crawl)
 
     def prune(self, crawl: str, keep: int, spare: Container[int] = ()) -> list[int]:
         """Deletes the runs before the latest `keep` that can be read, but for `spare`, and lists them."""
@@ -82,12 +84,12 @@ class Store:
     def _delete(self, dataset: Dataset, highest: int) -> None:
         dataset.delete(keep_tombstone=dataset.number >= highest, is_held=partial(self._is_held, dataset))
 
-    def _delete_queue(self, crawl: str) -> None:
-        """What the runs after the last that exists have spilled. Earlier segments may be that run's."""
-        if names := (segments := QueueSegments(self.objects, crawl)).names():
-            left = (one for one in reversed(self.numbers(crawl)) if self.dataset(crawl, one).exists())
-            last = next(left, 0)
-            segments.delete(name for name in names if writer_of(name) > last)
+    def _ends_the_queue(self, dataset: Dataset) -> bool:
+        """Whether no segment is left for a next run. Redis passes a queue on even if its dataset is gone."""
+        with suppress(Damaged):
+            if (manifest := dataset.manifest()) and (seal := manifest.seal):
+                return seal.spilled == 0
+        return False
 
     def _is_held(self, dataset: Dataset) -> bool:
         """Oldest first, and until no run is new: a hold can pass to a later run while this one looks."""
