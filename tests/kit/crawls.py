@@ -6,8 +6,10 @@ import msgspec
 from msgspec.structs import replace
 
 from crawlfleet_frontier.state import State
+from crawlfleet_operator import names
+from crawlfleet_operator.children import children
 from crawlfleet_operator.config import Config, StoreConfig
-from crawlfleet_operator.observed import Observed
+from crawlfleet_operator.observed import Access, Observed, StoreAccess, StoreResult
 from crawlfleet_operator.policy.decide import decide
 from crawlfleet_operator.resource import Crawl
 
@@ -47,3 +49,27 @@ class Simulation:
         self.events, self.ending = self.events + plan.events, plan.ending
         self.store_task = plan.store_task
         return plan.status
+
+
+class WithStore(Simulation):
+    """The store does each task at once."""
+
+    store_task = None
+
+    def step(self, seconds=0, state=None, **observed):
+        store = self.crawl.status.store
+        usual = {
+            "store": StoreAccess(store and store.place),
+            "store_result": self.store_task and StoreResult(self.store_task),
+            "redis_answers": state is not None,
+            "unsealed_runs": 0 if state else None,
+        }
+        return super().step(seconds, state, **usual | observed)
+
+    def ask_for_redis(self, value):
+        metadata = replace(self.crawl.metadata, annotations={names.WAKE_REDIS_ANNOTATION: value})
+        self.crawl = replace(self.crawl, metadata=metadata)
+
+    def child(self, kind):
+        found = children(self.crawl, Observed(Access("redis://", "password")), CONFIG)
+        return next(one for one in found if one["kind"] == kind)["spec"]

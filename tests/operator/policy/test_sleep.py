@@ -1,42 +1,16 @@
 """When the Redis of a Crawl with a store is stopped, and what starts it."""
 
 import pytest
-from msgspec.structs import replace
 
 from crawlfleet_frontier.state import Outcome
 from crawlfleet_operator import names
-from crawlfleet_operator.children import children
-from crawlfleet_operator.observed import Access, Observed, StoreAccess, StoreResult
+from crawlfleet_operator.observed import StoreAccess
 from crawlfleet_operator.policy import requeue
 from crawlfleet_operator.status import Trouble
-from kit.crawls import CONFIG, Simulation
+from kit.crawls import WithStore
 
 RUNNING = {"store": "s3://datasets", "workers": 1, "queued": 1}
 SEALED = {"store": "s3://datasets", "outcome": Outcome(True, "finished"), "ended_at": 5000, "sealed_at": 5000}
-
-
-class WithStore(Simulation):
-    """The store does each task at once."""
-
-    store_task = None
-
-    def step(self, seconds=0, state=None, **observed):
-        store = self.crawl.status.store
-        usual = {
-            "store": StoreAccess(store and store.place),
-            "store_result": self.store_task and StoreResult(self.store_task),
-            "redis_answers": state is not None,
-            "unsealed_runs": 0 if state else None,
-        }
-        return super().step(seconds, state, **usual | observed)
-
-    def ask_for_redis(self, value):
-        metadata = replace(self.crawl.metadata, annotations={names.WAKE_REDIS_ANNOTATION: value})
-        self.crawl = replace(self.crawl, metadata=metadata)
-
-    def child(self, kind):
-        found = children(self.crawl, Observed(Access("redis://", "password")), CONFIG)
-        return next(one for one in found if one["kind"] == kind)["spec"]
 
 
 def ended(**spec):
