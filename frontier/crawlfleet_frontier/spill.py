@@ -107,9 +107,11 @@ def shorten_heads(run: Run, cursor: str, head_bytes: int, enough_hosts: int) -> 
     return found.decode() if (found := run.call("shorten_heads", "update", arguments)) else None
 
 
-def draft(run: Run, segment: str, sizes: Sizes, lists: Sequence[str] | None = None) -> list[Cut]:
-    """From those loose lists, or else from the longest, if they are worth a segment."""
-    amounts = {"bytes": sizes.batch, "chunk_bytes": sizes.chunk, "least_bytes": sizes.chunk * (lists is None)}
+def draft(
+    run: Run, segment: str, sizes: Sizes, lists: Sequence[str] | None = None, least_bytes: int = 0
+) -> list[Cut]:
+    """From those loose lists, or else from the longest, unless they have less than `least_bytes`."""
+    amounts = {"bytes": sizes.batch, "chunk_bytes": sizes.chunk, "least_bytes": least_bytes}
     flat = run.call("draft_segment", "update", {"segment": segment, "lists": lists, **amounts})
     return [Cut(name.decode(), *rest) for name, *rest in zip(flat[::3], flat[1::3], flat[2::3], strict=True)]
 

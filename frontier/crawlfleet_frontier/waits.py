@@ -69,6 +69,8 @@ def explain(snapshot: Snapshot, waits: Waits, *, continuous: bool = False) -> Wa
         return Wait("StoreUnavailable", f"{then}, because {state.spill_fault}.", time_of(since))
     elif state.full and snapshot.now - since < QUIET_MILLISECONDS:
         message = f"Redis is full. Only pages that free memory are stored now. {_MORE_MEMORY}"
+        if state.backlog:
+            message = "Redis is full, so pages wait while queued requests spill. More memory would be faster."
         return Wait("RedisFull", message, time_of(since))
     elif state.full:
         reason, message = "RedisFull", f"Redis is full, so the workers keep their results. {_MORE_MEMORY}"

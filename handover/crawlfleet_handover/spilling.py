@@ -18,6 +18,7 @@ from crawlfleet_store.queue_segments import DamagedSegment, QueueSegments, write
 from .stored_queue import StoredQueue
 
 LOCK_SECONDS = 5
+_FAULTY_LOCK_SECONDS = 0.001  # Enough to note the fault. Another worker may be able to reach the store.
 # Shares of `maxmemory`.
 LOW_MARK, HIGH_MARK = 0.6, 0.75
 _LEAST_SHARE = 0.05  # A queue that cannot take more is not what fills Redis.
@@ -81,7 +82,8 @@ class Mover:
             spill.hold(self._run, self._holder, 0)
 
     def _hold(self) -> State | None:
-        state = spill.hold(self._run, self._holder, LOCK_SECONDS, self.fault)
+        fault = self.fault
+        state = spill.hold(self._run, self._holder, _FAULTY_LOCK_SECONDS if fault else LOCK_SECONDS, fault)
         self.is_holder = state is not None
         if state and not state.backlog:  # A drop has taken what could not be read.
             self._faults.pop("refill", None)
@@ -120,7 +122,8 @@ class Mover:
         sizes, segment = Sizes.for_redis(memory.limit), self._stored.new_segment()
         cursor = spill.shorten_heads(self._run, self._host_cursor, sizes.heads, _enough_hosts(state, sizes))
         self._host_cursor = cursor or self._host_cursor
-        if cuts := spill.draft(self._run, segment, sizes):
+        # With no cursor, heads wait for the loose lists to go, however small the requests in those are.
+        if cuts := spill.draft(self._run, segment, sizes, least_bytes=sizes.chunk if cursor else 1):
             spill.write(self._run, self._stored, segment, [(cut, cut.requests, cut.packed) for cut in cuts])
         elif cursor in ("0", None):
             self._is_spilling, self._floor = False, memory.used

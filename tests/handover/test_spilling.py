@@ -1,21 +1,24 @@
 """A queue that is larger than its Redis, with everything that looks at a queue."""
 
 import json
+import signal
 import threading
 import time
 
 import pytest
 from msgspec.structs import replace
 
-from crawlfleet_frontier import drops, ending, failures, pushing, queued, runs, waits
+from crawlfleet_frontier import drops, durability, ending, failures, pushing, queued, runs, spill, waits
 from crawlfleet_frontier.dupefilter import FilterChanged, Setup, set_up
 from crawlfleet_frontier.messages import Child, Commit, Failure, Page, entry
 from crawlfleet_frontier.run import Run
 from crawlfleet_frontier.scripts import binary
 from crawlfleet_frontier.state import Outcome
-from crawlfleet_handover import spilling
+from crawlfleet_handover import sealing, spilling
+from crawlfleet_handover.attaching import attach
 from crawlfleet_store.store import Store
 from kit.commands import crawlfleet_in
+from kit.datasets import dataset_in
 from kit.spills import SpillingRun
 from kit.waiting import wait_until
 
@@ -96,6 +99,17 @@ def test_a_store_that_is_away_is_named_and_loses_nothing(crawl, monkeypatch):
     assert crawl.state.spill_fault is None
 
 
+def test_a_worker_that_cannot_reach_the_store_leaves_the_moving_to_one_that_can(crawl):
+    crawl.mover.release()
+    cut_off = spilling.Mover(crawl.run, dataset_in(crawl.folder / "unmounted"))
+    urls = crawl.take()
+    while cut_off.refill() or not crawl.state.spill_fault:
+        urls += crawl.take()
+
+    wait_until(lambda: crawl.mover.refill() or cut_off.refill(), "the other mover")
+    assert (by_host(urls + crawl.drain()), crawl.state.spill_fault) == (by_host(URLS), None)
+
+
 @pytest.mark.parametrize(
     "harm", ["is missing", "is damaged", pytest.param("is cut short", marks=pytest.mark.slow)]
 )
@@ -136,7 +150,7 @@ def test_a_retry_leaves_a_stopped_queue_alone_and_the_next_run_takes_it_over(cra
     assert (second.state.queued, second.segments) == (0, [])
 
 
-def test_segments_go_with_their_run_or_once_a_later_run_has_left_them(crawl):
+def test_segments_go_once_a_later_run_has_left_them(crawl):
     stop(crawl)
     with pytest.raises(FilterChanged) as refusal:
         (other := Run(crawl.run.client, "test", 2)).create()
@@ -148,10 +162,61 @@ def test_segments_go_with_their_run_or_once_a_later_run_has_left_them(crawl):
     second.queue(URLS, padding=2000)
     second.mover.sweep()
     assert second.segments and not set(second.segments) & set(first)
-    Store(crawl.dataset.objects).delete("test", 1)
-    assert second.segments
-    Store(crawl.dataset.objects).delete("test", 2)
-    assert not second.segments
+
+
+def delete_dataset(crawl):
+    assert sealing.seal_ended(crawl.run, crawl.dataset)
+    Store(crawl.dataset.objects).delete("test", crawl.run.number)
+
+
+def test_deleting_runs_leaves_their_queue_to_the_next_and_what_is_used_up_goes_with_the_latest(crawl):
+    stop(crawl)
+    delete_dataset(crawl)
+    (unjoined := Run(crawl.run.client, "test", 2)).create()
+    attach(unjoined, dataset := dataset_in(crawl.folder, None, "test", 2))
+    ending.force(unjoined, ending.forced_stop("no worker came"))
+    assert sealing.seal_ended(unjoined, dataset)
+    Store(dataset.objects).delete("test", 2)
+
+    third = SpillingRun(crawl.redis, crawl.folder, 3, persist=True)
+    assert by_host(third.drain()) == by_host(URLS)
+    stop(third)
+    assert third.segments
+    delete_dataset(third)
+    assert not third.segments
+
+
+def test_a_segment_stays_until_a_replica_knows_that_it_is_used_up(crawl, start_redis, monkeypatch):
+    monkeypatch.setattr(durability, "_WAIT_MILLISECONDS", 100)
+    segments, replica = crawl.segments, start_redis()
+    crawl.drain()
+    crawl.redis.client.config_set("repl-diskless-sync-delay", 0)
+    replica.client.replicaof("127.0.0.1", crawl.redis.port)
+    wait_until(lambda: durability.lasts_until(crawl.run) and replica.client.dbsize(), "the replica")
+
+    replica.process.send_signal(signal.SIGSTOP)
+    crawl.mover.sweep()
+    replica.process.send_signal(signal.SIGCONT)
+    assert crawl.segments == segments
+    wait_until(lambda: crawl.mover.sweep() or not crawl.segments, "the sweep")
+
+
+@pytest.mark.parametrize(("hosts", "loose"), [(1, 400), (12, 0)])
+def test_large_requests_spill_after_many_small_ones(start_redis, tmp_path, hosts, loose):
+    crawl = SpillingRun(start_redis("--maxmemory", "8mb"), tmp_path)
+    small = [f"http://small.test/{n}" for n in range(8000 + loose)]
+    large = [f"http://{n % hosts}.test/{n}" for n in range(200)]
+    crawl.queue(small[:8000], padding=1000)
+    empty_loose_lists(crawl)
+    crawl.queue(small[8000:])
+    for url in large:
+        crawl.queue([url], padding=60_000)
+    assert by_host(crawl.drain()) == by_host(small + large)
+
+
+def empty_loose_lists(crawl):
+    while cuts := spill.draft(crawl.run, name := crawl.stored.new_segment(), spill.Sizes.for_redis(2**23)):
+        spill.write(crawl.run, crawl.stored, name, [(cut, cut.requests, cut.packed) for cut in cuts])
 
 
 def test_a_segment_stays_while_a_snapshot_of_redis_names_it(crawl):

@@ -6,7 +6,7 @@
 --@include existing_run
 --@include spill
 
-local LOOSE_SHARE, SCAN_BATCH, LONG_HOSTS = 1 / 3, 200, 20
+local LOOSE_SHARE, SCAN_BATCH, LONG_HOSTS, SAMPLE_BYTES = 1 / 3, 200, 20, 512 * 1024
 local HOSTS_THAT_SHARE = 64  -- Among more, few are fast enough to need a long head.
 
 if not spill.may_move() or (run.spill and run.spill.is_aside) then
@@ -15,8 +15,23 @@ end
 local is_first = not run.spill
 run.spill = run.spill or {behind = 0, stored = 0, stored_bytes = 0, written = 0, serial = 0, is_aside = false}
 
+-- The mean size of the requests at both ends of some heads, which may be far above that of those in the store.
+local function sampled_bytes()
+  local bytes, count = 0, 0
+  for _, host in ipairs(redis.call('ZRANGE', key('ready'), 0, HOSTS_THAT_SHARE - 1)) do
+    for at = -1, 0 do  -- The first request of the highest priority, and the last of the lowest.
+      local priority = bytes < SAMPLE_BYTES and redis.call('ZRANGE', key('priorities:' .. host), at, at)[1]
+      if priority then
+        bytes, count = bytes + #redis.call('LINDEX', list_key(host, priority), -1 - at), count + 1
+      end
+    end
+  end
+  return bytes / math.max(1, count)
+end
+
 local ready = redis.call('ZCARD', key('ready'))
-local request_bytes = run.spill.stored > 0 and run.spill.stored_bytes / run.spill.stored or run.largest_request or 1
+local request_bytes = run.spill.stored > 0 and math.max(run.spill.stored_bytes / run.spill.stored, sampled_bytes())
+  or run.largest_request or 1
 local sharing = math.max(1, math.min(HOSTS_THAT_SHARE, math.max(ready, redis.call('ZCARD', key('backlogs')))))
 run.spill.longest_head = math.ceil(input.head_bytes / request_bytes / sharing)
 
