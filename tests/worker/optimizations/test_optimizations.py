@@ -98,13 +98,16 @@ def test_the_users_code_sees_every_repeat(serve, start_fleet, watcher):
     assert fleet.items[-1] == {"repeats": 5}
 
 
-def test_a_worker_imports_no_web_server_for_a_remote_control_that_is_off(start_fleet):
+def test_a_worker_imports_no_large_library_that_the_crawl_does_without(start_fleet):
     code = """
         import sys, scrapy
 
         class Test(scrapy.Spider):
             name, start_urls = "test", ["data:,"]
             def parse(self, response):
-                yield {"is_imported": "scrapy.extensions.remote_control" in sys.modules}
+                yield {"first": True}
+                yield scrapy.Request("data:,more", self.report)
+            def report(self, response):
+                yield {"imported": [name for name in ("aiohttp", "pydantic") if name in sys.modules]}
     """
-    assert start_fleet(code=code).finish().items == [{"is_imported": False}]
+    assert start_fleet(code=code).finish().items[-1] == {"imported": []}

@@ -1,4 +1,4 @@
-"""The quick forms of `Headers`, the stats collector, signals and the like give what Scrapy's own give."""
+"""The quick forms of the stats collector, signals, log lines and TLS contexts give what Scrapy's own give."""
 
 import copy
 import logging
@@ -19,46 +19,10 @@ from scrapy.statscollectors import MemoryStatsCollector
 from scrapy.utils.misc import is_generator_with_return_value
 from twisted.python.failure import Failure
 
-from crawlfleet_worker.optimizations import debug_lines, generator_check, headers, signals, stats, tls_context
+from crawlfleet_worker.optimizations import debug_lines, generator_check, signals, stats, tls_context
 from crawlfleet_worker.optimizations.patching import is_untouched
 
 quick = settings(max_examples=200, derandomize=True, deadline=None, database=None)
-
-
-def outcome(function, *arguments):
-    try:
-        return function(*arguments)
-    except Exception as error:
-        return type(error)
-
-
-class QuickHeaders(Headers):
-    pass
-
-
-headers.speed_up(QuickHeaders)
-names = st.sampled_from(["a-b", b"A-b", "etag", b"x1y", "é", b"12", None])
-single = st.sampled_from([b"1", "é", "", 5, None, 1.5])
-values = single | st.lists(single, max_size=2)
-steps = st.one_of(
-    st.tuples(st.sampled_from(["__setitem__", "setdefault", "get", "appendlist", "pop"]), names, values),
-    st.tuples(st.sampled_from(["get", "getlist", "__getitem__", "__contains__", "__delitem__"]), names),
-    st.tuples(st.just("update"), st.lists(st.tuples(names, values), max_size=2)),
-)
-
-
-@quick
-@given(st.lists(steps, max_size=8), st.sampled_from(["utf-8", "latin-1"]))
-def test_headers_behave_as_scrapys(steps, encoding):
-    def play(cls):
-        one = cls(encoding=encoding)
-        seen = [outcome(getattr(one, name), *arguments) for name, *arguments in copy.deepcopy(steps)]
-        other = one.copy()
-        for lists in dict.values(one):
-            lists.append("changed")
-        return seen, list(one.items()), list(other.items()), list(one.copy().items())
-
-    assert play(QuickHeaders) == play(Headers)
 
 
 keys = st.sampled_from("ab")

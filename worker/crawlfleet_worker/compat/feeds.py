@@ -7,7 +7,6 @@ from xml.etree import ElementTree
 
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
-from scrapy.exporters import XmlItemExporter
 from scrapy.extensions import feedexport
 from scrapy.extensions.feedexport import FeedExporter, FeedSlot
 from scrapy.extensions.postprocessing import PostProcessingManager
@@ -88,6 +87,8 @@ def new_slot(exporter: FeedExporter, template: str, uri: str, batch_id: int) -> 
 
 def export_whole(slot: FeedSlot, item: Any, *, must_parse: bool) -> None:
     """Writes all of the item or none. Scrapy's XML exporter would leave the elements open that it began."""
+    from scrapy.exporters import XmlItemExporter  # It imports pydantic, which most crawls do without.
+
     assert slot.exporter
     if not isinstance(slot.exporter, XmlItemExporter):
         slot.exporter.export_item(item)

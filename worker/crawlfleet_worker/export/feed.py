@@ -14,7 +14,6 @@ from urllib.parse import urlparse
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 from scrapy import signals
-from scrapy.exporters import JsonItemExporter, JsonLinesItemExporter
 from scrapy.extensions import feedexport
 from scrapy.extensions.feedexport import FeedExporter, FeedSlot, FileFeedStorage, StdoutFeedStorage
 
@@ -53,6 +52,8 @@ class Feed(Destination):
     makes_room = False  # Its batches let items leave Redis.
 
     def __init__(self, fleet: FleetContext, exporter: FeedExporter, template: str, uris: FeedUris) -> None:
+        from scrapy.exporters import JsonItemExporter, JsonLinesItemExporter  # They import pydantic.
+
         assert exporter.crawler.spider
         self._crawler, self._spider = exporter.crawler, exporter.crawler.spider
         self._fleet, self._exporter, self._template, self._uris = fleet, exporter, template, uris

@@ -4,7 +4,6 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from itemadapter import ItemAdapter
 from scrapy import Spider
 
 from crawlfleet_frontier.items import StoredItem
@@ -13,7 +12,7 @@ from crawlfleet_frontier.scripts import binary
 
 from ..interface import FleetContext, InFlight
 from ..runtime.errors import describe
-from ..serialization.items import serialized_fields, to_json
+from ..serialization.items import adapter_of, serialized_fields, to_json
 from ..serialization.pickling import Pickler
 
 _SCALARS = frozenset({str, int, float, bool, type(None)})
@@ -47,7 +46,7 @@ class OriginalItems:
     def _closest_to(self, item: Any) -> tuple[bytes, str]:
         """Keeps the item's class if that can be done, and every field that pickles."""
         with suppress(Exception):
-            adapter = ItemAdapter(item)
+            adapter = adapter_of(item)
             fields = {name: self._portable(value) for name, value in adapter.items()}
             replaced = (name for name, value in adapter.items() if fields[name] is not value)
             if not any(adapter.get_field_meta(name).get("serializer") for name in replaced):

@@ -3,7 +3,6 @@
 from functools import lru_cache
 from typing import Any
 
-from itemadapter import ItemAdapter
 from scrapy.crawler import Crawler
 
 from crawlfleet_frontier.messages import Item
@@ -12,6 +11,7 @@ from crawlfleet_handover.fields.shapes import shape_of
 
 from ..interface import Feature, FleetContext, InFlight
 from ..runtime.errors import publishable
+from ..serialization.items import adapter_class
 from ..serialization.redaction import redactor_of
 from ..settings.gates import gates_of
 
@@ -37,7 +37,9 @@ class ItemShapes(Feature):
 
 
 def _declared_fields(kind: type) -> list[str]:
+    if kind is dict:
+        return []
     try:
-        return list(map(str, ItemAdapter.get_field_names_from_class(kind) or ()))
+        return list(map(str, adapter_class().get_field_names_from_class(kind) or ()))
     except TypeError:  # A project's own adapter may know its items, and not their classes.
         return []

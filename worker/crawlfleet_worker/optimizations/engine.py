@@ -63,7 +63,7 @@ class _QuickEngine:
         """A request that may have to wait in Scrapy's download slot takes the usual path."""
         downloader = self._downloader
         key, slot = downloader._get_slot(request)
-        must_wait = slot.delay or slot.queue or slot.latercall or len(slot.transferring) >= slot.concurrency
+        must_wait = slot.queue or slot.latercall or slot.download_delay() or slot.free_transfer_slots() < 1
         if must_wait or is_heard(self._signals.sender, signals.request_reached_downloader):
             return await self._queue(request)
         request.meta[downloader.DOWNLOAD_SLOT] = key

@@ -17,7 +17,6 @@ from . import (
     follow,
     garbage,
     generator_check,
-    headers,
     imports,
     kept_alive,
     known_links,
@@ -54,7 +53,6 @@ _ONCE_STARTED = (
     downloader_middlewares.install,
     kept_alive.install,
     tls_context.install,
-    headers.install,
     stats.install,
     debug_lines.install,
 )

@@ -5,14 +5,13 @@ Each must have a tree of its own, because a spider can change one, as with `Sele
 tree, and the loader parses the page again if it ever needs to.
 """
 
+import sys
 from collections.abc import Callable
 from functools import cache, wraps
 from typing import Any
 
-import itemloaders
 from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, TextResponse
-from scrapy.loader import ItemLoader
 from scrapy.selector import Selector
 
 from ..interface import FleetContext
@@ -24,8 +23,11 @@ _newest: dict[int, Selector] = {}
 
 
 def install(crawler: Crawler, fleet: FleetContext) -> None:
-    if not all(map(is_checked, ("scrapy", "parsel", "itemloaders"))):
+    # Loaders import pydantic, which a project that has none can do without.
+    if "scrapy.loader" not in sys.modules or not all(map(is_checked, ("scrapy", "parsel", "itemloaders"))):
         return
+    from scrapy.loader import ItemLoader
+
     methods = ItemLoader.__init__, ItemLoader._get_cssvalues, ItemLoader._get_xpathvalues
     if is_untouched(Selector, HtmlResponse) and all(map(is_stock, methods)):
         _wrap_once()
@@ -38,7 +40,9 @@ def _wrap_once() -> None:
 
 
 def replacements() -> list[tuple[type, str, object]]:
-    base = itemloaders.ItemLoader
+    from itemloaders import ItemLoader as base
+    from scrapy.loader import ItemLoader
+
     return [
         (ItemLoader, "__init__", _offering_tree(ItemLoader.__init__)),
         (base, "_get_cssvalues", _reading_text(base._get_cssvalues)),
@@ -68,13 +72,13 @@ def _touch(selector: Any) -> Any:
     return selector
 
 
-def _selector_of(loader: ItemLoader) -> Any:
+def _selector_of(loader: Any) -> Any:
     if "selector" not in vars(loader):
         raise AttributeError(f"{type(loader).__name__!r} object has no attribute 'selector'")
     return _touch(vars(loader)["selector"])
 
 
-def _set_selector(loader: ItemLoader, selector: Any) -> None:
+def _set_selector(loader: Any, selector: Any) -> None:
     vars(loader)["selector"] = selector
 
 

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from itemadapter import ItemAdapter
 from msgspec import Raw
 from scrapy.settings import BaseSettings
 
 from crawlfleet_frontier.scripts import binary
 
 from .fingerprints import digest
-from .items import to_json
+from .items import adapter_class, adapter_of, to_json
 
 
 def key_fields(settings: BaseSettings) -> list[str]:
@@ -18,9 +17,9 @@ def key_fields(settings: BaseSettings) -> list[str]:
 
 def key_of(item: Any, fields: list[str], scope: str = "") -> Raw | None:
     """None for an item that lacks one of the fields: nothing shows it to be a repeat."""
-    if not fields or not ItemAdapter.is_item(item):
+    if not fields or not adapter_class().is_item(item):
         return None
-    adapter = ItemAdapter(item)
+    adapter = adapter_of(item)
     values = {name: adapter.get(name) for name in fields}
     if any(value is None for value in values.values()):
         return None

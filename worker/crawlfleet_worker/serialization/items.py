@@ -1,24 +1,47 @@
 """Items as the JSON that the item log holds."""
 
-from typing import Any
+import json
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
-from itemadapter import ItemAdapter
-from scrapy.utils.serialize import ScrapyJSONEncoder
+if TYPE_CHECKING:
+    from itemadapter import ItemAdapter
 
 
-class _Encoder(ScrapyJSONEncoder):
+class _Encoder(json.JSONEncoder):
     """Scrapy takes items that its JSON feed cannot write, so the log must too."""
 
     def default(self, o: Any) -> Any:
         if isinstance(o, bytes):
             return o.decode(errors="backslashreplace")
         try:
-            return super().default(o)
+            return _scrapys_encoder().default(o)
         except TypeError:
             return str(o)
 
 
 _encoder = _Encoder(ensure_ascii=False, separators=(",", ":"))
+
+
+# Both of these import pydantic, which takes 8 MB. A crawl whose items are plain dicts needs neither.
+
+
+@cache
+def _scrapys_encoder() -> json.JSONEncoder:
+    from scrapy.utils.serialize import ScrapyJSONEncoder
+
+    return ScrapyJSONEncoder()
+
+
+@cache
+def adapter_class() -> "type[ItemAdapter]":
+    from itemadapter import ItemAdapter
+
+    return ItemAdapter
+
+
+def adapter_of(item: Any) -> "ItemAdapter":
+    return adapter_class()(item)
 
 
 def to_json(item: Any) -> bytes:
@@ -34,7 +57,7 @@ def to_json(item: Any) -> bytes:
 def serialized_fields(item: Any) -> dict[Any, Any]:
     if type(item) is dict:
         return item
-    adapter = ItemAdapter(item)
+    adapter = adapter_of(item)
     return {
         name: serializer(value) if (serializer := adapter.get_field_meta(name).get("serializer")) else value
         for name, value in adapter.items()
@@ -45,13 +68,13 @@ def _fitted(container: Any, outer: frozenset[int]) -> Any:
     """With text for each key that JSON cannot have, and "..." where a container holds itself."""
 
     def fit(value: Any) -> Any:
-        if not (isinstance(value, list | tuple | set) or ItemAdapter.is_item(value)):
+        if not (isinstance(value, list | tuple | set) or adapter_class().is_item(value)):
             return value
         return "..." if id(value) in outer else _fitted(value, outer | {id(value)})
 
     if isinstance(container, list | tuple | set):
         return list(map(fit, container))
-    return {_key(name): fit(value) for name, value in ItemAdapter(container).items()}
+    return {_key(name): fit(value) for name, value in adapter_of(container).items()}
 
 
 def _key(name: Any) -> Any:
