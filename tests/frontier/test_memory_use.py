@@ -87,8 +87,8 @@ def test_it_is_near_on_other_servers_too(start_redis, build, filling):
 def test_a_queue_that_has_spilled_counts_only_what_is_left_in_redis(start_redis, tmp_path):
     def fill(member):
         mover = Mover(member.run, dataset_in(tmp_path / "store"))
-        for _ in range(5):
-            queue(member, [60] * 100, size=400)
+        for _ in range(60):
+            queue(member, [5] * 100, size=400)
             while mover.spill():
                 pass
         assert member.run.snapshot().state.spill.stored > 10_000
