@@ -1,6 +1,6 @@
 """Settings as typed fields, and those that several parts of the worker read. A feature reads its own."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args, get_origin
 
 import msgspec
 from msgspec import Meta, Struct
@@ -23,8 +23,12 @@ class SettingsGroup(Struct, frozen=True, rename="upper"):
 
     @classmethod
     def read(cls, settings: BaseSettings) -> Self:
-        names = (field.encode_name for field in msgspec.structs.fields(cls))
-        given = {name: settings[name] for name in names if settings[name] is not None}
+        types = {field.encode_name: field.type for field in msgspec.structs.fields(cls)}
+        given = {name: settings[name] for name in types if settings[name] is not None}
+        for name, value in given.items():
+            if get_origin(types[name]) is Literal and value not in (choices := get_args(types[name])):
+                message = f"{name} is {value!r}, but it must be one of: {', '.join(sorted(choices))}."
+                raise FatalError("InvalidSettings", message)
         try:
             return msgspec.convert(given, cls, strict=False)
         except msgspec.ValidationError as error:

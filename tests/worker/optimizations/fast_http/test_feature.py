@@ -44,6 +44,11 @@ def test_a_setting_that_it_cannot_keep_is_refused_by_name(name, value):
         FastHttp.update_settings(Settings(FAST | {name: value}))
 
 
+def test_a_misspelt_client_is_answered_with_the_choices():
+    with pytest.raises(FatalError, match="FLEET_HTTP is 'Fast', but it must be one of: fast, scrapy"):
+        FastHttp.update_settings(Settings({"FLEET_HTTP": "Fast"}))
+
+
 def test_other_schemes_and_a_scheme_that_is_turned_off_stay_as_they_are():
     settings = Settings(FAST | {"DOWNLOAD_HANDLERS": {"http": None, "gopher": "shop.Gopher"}}, "cmdline")
     FastHttp.update_settings(settings)
