@@ -137,4 +137,5 @@ def _plain(response):
         "class": type(response),
         "headers": list(response.headers.items()),
         "certificate": certificate and certificate.dumpPEM(),
+        "certificate as text": repr(certificate),
     }

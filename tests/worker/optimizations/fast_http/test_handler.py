@@ -143,6 +143,8 @@ ANSWERS = {
     "long header": [HEAD + b"A: " + b"a" * 15_000 + b"\r\n" + OK[len(HEAD) :]],
     "two lengths": [HEAD + b"Content-Length: 02\r\n" + OK[len(HEAD) :]],
     "chunks and a trailer": [CHUNKED, b"1\r\na\r\n", b"2;x\r\nbc\r\n0\r\nT: 1\r\n\r\n"],
+    "no space after the status": [OK.replace(b"200 ", b"200")],
+    "a blank line first": [b"\r\n" + OK],
     "chunks and a length": [HEAD + b"Content-Length: 9\r\n" + CHUNKED[len(HEAD) :] + b"1\r\na\r\n0\r\n\r\n"],
     "no length": [b"HTTP/1.0 200 OK\r\nContent-Type: text/html\r\n\r\n<p>", CLOSE],
     "early hints": [b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n", OK],
@@ -185,6 +187,12 @@ def test_an_answer_that_libcurl_refuses_is_fetched_again_by_scrapy_unless_that_c
     assert [request.split()[0] for request in site.requests] == [b"GET", b"GET", b"POST"]
 
 
+def test_a_malformed_trailer_loses_no_page(raw, clients):
+    site = raw([CHUNKED + b"1\r\na\r\n0\r\nNo colon\r\n\r\n"])
+    (expected,), (outcome,) = (clients.download(client, {"url": site.url()}) for client in ("scrapy", "fast"))
+    assert outcome.response == expected.response and outcome.response["body"] == b"a"
+
+
 def test_such_a_site_is_not_asked_twice_for_every_page(raw, clients):
     site = raw([HEAD + b"No colon\r\n" + OK[len(HEAD) :]])
     outcomes = clients.download("fast", *[{"url": site.url()}] * 5)
@@ -198,6 +206,13 @@ def test_libcurl_takes_longer_headers_than_scrapy(raw, clients):
 
     assert errors(17_000) == errors(100_000) == [exceptions.DownloadFailedError, None]
     assert errors(110_000) == [exceptions.DownloadFailedError] * 2
+
+
+def test_libcurl_reads_a_malformed_answer_that_scrapy_refuses(raw, clients):
+    request = {"url": raw([HEAD + b"A B: one\r\n\t two\r\n" + OK[len(HEAD) :]]).url()}
+    (refused,), (read,) = (clients.download(client, request) for client in ("scrapy", "fast"))
+    assert refused.error is exceptions.DownloadFailedError
+    assert (b"A B", [b"one two"]) in read.response["headers"]
 
 
 def test_the_answer_to_head_keeps_its_length(raw, same):

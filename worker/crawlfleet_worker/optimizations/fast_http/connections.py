@@ -8,7 +8,7 @@ import pycurl
 from OpenSSL import crypto
 from scrapy.settings import BaseSettings
 from scrapy.utils.datatypes import LocalCache
-from twisted.internet.ssl import Certificate
+from twisted.internet import ssl as twisted_ssl
 
 from .outgoing import Options
 
@@ -55,8 +55,8 @@ class Pool:
         return curl
 
 
-class PeerCertificate(Certificate):
-    """Few spiders look at a certificate, so it is parsed when one does."""
+class Certificate(twisted_ssl.Certificate):
+    """It is parsed when a spider looks at it, as few do. It has Twisted's name, which `repr` shows."""
 
     def __init__(self, pem: bytes) -> None:
         self._pem = pem

@@ -6,11 +6,12 @@ from time import monotonic
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import DownloadCancelledError, StopDownload
+from scrapy.exceptions import DownloadCancelledError, DownloadFailedError, StopDownload
 from scrapy.http import Headers
 from twisted.web.iweb import UNKNOWN_LENGTH
 
 from ...compat import http11
+from ..patching import is_stock
 
 logger = logging.getLogger(http11.HTTP11DownloadHandler.__module__)  # Projects filter these lines by it.
 
@@ -61,9 +62,13 @@ class Incoming:
         return _ABORT if self.stop or self.error else None
 
     def _on_head(self) -> None:
-        (first, *lines), self._lines = self._lines, []
-        version, status = first.split(None, 2)[:2]
-        self.status, self.protocol = int(status), _PROTOCOLS.get(version) or version.decode()
+        head, self._lines = self._lines, []
+        try:
+            first, *lines = head
+            version, status = first.split(None, 2)[:2]
+            self.status, self.protocol = int(status), _PROTOCOLS.get(version) or version.decode()
+        except ValueError:
+            raise DownloadFailedError(f"The status line is malformed: {b''.join(head[:1])[:80]!r}") from None
         if self.status < 200:
             return
         self._request.meta["download_latency"] = monotonic() - self.started
@@ -121,6 +126,8 @@ def _fields(lines: list[bytes]) -> dict[bytes, list[bytes]]:
 
 def _headers(fields: dict[bytes, list[bytes]]) -> Headers:
     """The fields are as `Headers` would make them, which takes it far longer."""
+    if not is_stock(Headers.normkey):
+        return Headers(fields)
     headers = Headers()
     dict.update(headers, zip(fields, map(list, fields.values()), strict=True))
     return headers

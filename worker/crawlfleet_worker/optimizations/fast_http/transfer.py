@@ -13,12 +13,13 @@ from scrapy.http import Response
 from twisted.internet.error import ConnectBindError, getConnectError
 
 from ...compat import http11
-from .connections import PeerCertificate, Pool
+from .connections import Certificate, Pool
 from .incoming import Incoming
 from .outgoing import LeftToScrapy, Outgoing
 
 _REPEATABLE = ("GET", "HEAD", "OPTIONS", "DELETE", "TRACE")  # Twisted's choice.
 _CONNECTION_LOST = (pycurl.E_GOT_NOTHING, pycurl.E_SEND_ERROR, pycurl.E_RECV_ERROR, pycurl.E_PARTIAL_FILE)
+_MALFORMED = pycurl.E_FTP_WEIRD_SERVER_REPLY  # Also for HTTP, where a trailer can cause it after the body.
 _LEFT_SECONDS = 60  # Or such a site would be asked twice for every page.
 _address = lru_cache(1024)(ip_address)
 
@@ -50,7 +51,7 @@ class Transfer:
         if code == pycurl.E_COULDNT_CONNECT and not incoming.proxys_answer:
             cause = getConnectError((errno, os.strerror(errno)))
             raise DownloadConnectionRefusedError(str(cause)) if errno == ECONNREFUSED else cause
-        if incoming.headers is None:
+        if incoming.headers is None or code == _MALFORMED:
             raise self._failure(code, message)
         if incoming.ends_with_connection:
             return self._response("partial")
@@ -73,7 +74,7 @@ class Transfer:
             return pycurl.E_OK, "", 0
         finally:
             if self._peer and (chain := curl.getinfo_raw(pycurl.INFO_CERTINFO)):
-                self._certificate = PeerCertificate(dict(chain[0])[b"Cert"])
+                self._certificate = Certificate(dict(chain[0])[b"Cert"])
                 self._pool.certificates[self._route] = self._certificate
             curl.close()
 
