@@ -103,3 +103,16 @@ def test_a_subclass_and_a_later_patch_make_their_own_requests(monkeypatch):
     real = Request.__init__
     monkeypatch.setattr(Request, "__init__", lambda self, **given: real(self, **given | {"priority": 7}))
     assert follow(HtmlResponse("http://a.test/"), "/b").priority == 7
+
+
+def test_a_patched_way_to_the_links_url_is_taken(monkeypatch):
+    page = HtmlResponse("http://a.test/folder/")
+    assert follow(page, "/b").url == "http://a.test/b"
+    for name, patch, expected in [
+        ("response.text.get_base_url", lambda response: "http://base.test/", "http://base.test/b"),
+        ("response.text.urljoin", lambda base, url: base + url[1:], "http://a.test/folder/b"),
+        ("request.safe_url_string", lambda url, encoding: f"{url}?c", "http://a.test/b?c"),
+    ]:
+        with monkeypatch.context() as patching:
+            patching.setattr(f"scrapy.http.{name}", patch)
+            assert follow(page.copy(), "/b").url == expected

@@ -1,5 +1,7 @@
 """An ItemLoader and its response behave as if each had parsed the page."""
 
+import pickle
+
 import parsel.selector
 import pytest
 from hypothesis import given, settings
@@ -78,3 +80,12 @@ def test_neither_sees_what_is_done_to_the_other(steps):
 
 def test_a_page_that_is_loaded_and_then_searched_for_links_is_parsed_once():
     assert [run([load, load, read], is_quick)[1] for is_quick in (True, False)] == [1, 2]
+
+
+def test_a_loaders_selector_can_be_deleted_so_that_the_loader_can_be_pickled():
+    def strip(page, made):
+        del made[-1].selector
+        made[-1].context.clear()
+        return hasattr(made[-1], "selector"), len(pickle.dumps(made[-1]))
+
+    assert run([load, strip], True) == run([load, strip], False)

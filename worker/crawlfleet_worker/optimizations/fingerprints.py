@@ -5,9 +5,10 @@ from hashlib import sha1
 
 from scrapy import Request
 from scrapy.crawler import Crawler
+from scrapy.utils import request as fingerprinting
 
 from ..interface import FleetContext
-from .patching import is_scrapys, wrap
+from .patching import is_stock, wrap
 from .urls import LONGEST_CACHED, is_canonical
 
 Fingerprint = Callable[[Request], bytes]
@@ -18,9 +19,9 @@ _SAMPLE = "https://example.com/a?b=c"
 
 
 def install(crawler: Crawler, fleet: FleetContext) -> None:
-    if is_scrapys(crawler.request_fingerprinter):
-        wrap(crawler.request_fingerprinter, "_fingerprint", quick_fingerprint)
     if (fingerprinter := fleet.fingerprinter).is_by_url:
+        if is_stock(vars(fingerprinting)["canonicalize_url"]):
+            wrap(crawler.request_fingerprinter, "_fingerprint", quick_fingerprint)
         fingerprinter.identify = by_url(fingerprinter.identify)
 
 

@@ -14,7 +14,6 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, Response, TextResponse
 from scrapy.selector import Selector
-from scrapy.utils.response import get_base_url
 
 from ..interface import FleetContext
 from .patching import is_stock, is_untouched, wrap
@@ -22,6 +21,7 @@ from .urls import CACHED, LONGEST_CACHED, is_rooted, origin_of
 from .versions import is_checked
 
 _scrapy: Any = import_module("scrapy.http.response.text")
+_requests: Any = import_module("scrapy.http.request")
 
 
 def install(crawler: Crawler, fleet: FleetContext) -> None:
@@ -87,10 +87,13 @@ def quick_follow(real: Callable[..., Request]) -> Callable[..., Request]:
 
 def _origin(page: TextResponse) -> str | None:
     """None if the user's code has a part in making this page's requests. It may be patched in at any time."""
-    steps = Response.follow, HtmlResponse.urljoin, Request.__init__, Request._set_url
+    steps = (
+        *(Response.follow, HtmlResponse.urljoin, _scrapy.urljoin),
+        *(Request.__init__, Request._set_url, _requests.safe_url_string),
+    )
     if type(page) is not HtmlResponse or getattr(page, "__dict__", None) or not all(map(is_stock, steps)):
         return None
-    return origin[0] if (origin := origin_of(get_base_url(page))) else None
+    return origin[0] if (origin := origin_of(_scrapy.get_base_url(page))) else None
 
 
 def _href_of(url: Any) -> Any:

@@ -52,7 +52,7 @@ def install(crawler: Crawler, fleet: FleetContext) -> None:
 def _stand_in_for_agent() -> None:
     names = ("_ScrapyAgent", "_BindAddressAgent", "_ResponseReader", "_LenientHTTP11ClientProtocol")
     stock = (getattr(_http11, name) for name in (*names, "_LenientHTTPClientParser", "TxHeaders"))
-    if is_untouched(*stock, vars(client)["Request"], client.HTTPConnectionPool):
+    if is_untouched(*stock, Headers, vars(client)["Request"], client.HTTPConnectionPool):
         _http11._ScrapyAgent.download_request = quick_download(_http11._ScrapyAgent.download_request)
 
 

@@ -47,7 +47,7 @@ def replacements() -> list[tuple[type, str, object]]:
         (ItemLoader, "__init__", _offering_tree(ItemLoader.__init__)),
         (base, "_get_cssvalues", _reading_text(base._get_cssvalues)),
         (base, "_get_xpathvalues", _reading_text(base._get_xpathvalues)),
-        (ItemLoader, "selector", property(_selector_of, _set_selector)),
+        (ItemLoader, "selector", property(_selector_of, _set_selector, _delete_selector)),
         (TextResponse, "selector", property(_taking_tree(vars(TextResponse)["selector"].fget))),
     ]
 
@@ -80,6 +80,12 @@ def _selector_of(loader: Any) -> Any:
 
 def _set_selector(loader: Any, selector: Any) -> None:
     vars(loader)["selector"] = selector
+
+
+def _delete_selector(loader: Any) -> None:
+    if "selector" not in vars(loader):
+        raise AttributeError("selector")
+    del vars(loader)["selector"]
 
 
 def _offering_tree(real: Callable[..., None]) -> Callable[..., None]:

@@ -5,7 +5,10 @@ from functools import partial
 from types import FunctionType, GenericAlias, MethodType
 from typing import Any
 
-_LIBRARIES = ("scrapy.", "parsel.", "itemloaders", "twisted.", "zope.", "pydispatch.", "crawlfleet_worker.")
+_LIBRARIES = (
+    *("scrapy.", "parsel.", "itemloaders", "w3lib.", "urllib."),
+    *("twisted.", "zope.", "pydispatch.", "crawlfleet_worker."),
+)
 _PYTHONS = ("builtins", "typing", "abc", "collections.abc")
 
 

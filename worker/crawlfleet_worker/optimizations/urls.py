@@ -14,7 +14,7 @@ from urllib.parse import ParseResult
 from scrapy.crawler import Crawler
 
 from ..interface import FleetContext
-from .patching import wrap
+from .patching import is_stock, wrap
 
 UrlFunction = Callable[..., str]
 
@@ -42,7 +42,7 @@ def install(crawler: Crawler, fleet: FleetContext) -> None:
 @cache
 def wrap_url_functions() -> None:
     """Once for the process, in the modules that call them for each link. Others keep the real ones."""
-    for module, name, wrapper in (
+    for path, name, wrapper in (
         ("scrapy.http.request", "safe_url_string", quick_safe),
         ("scrapy.http.response.text", "urljoin", quick_join),
         ("scrapy.linkextractors.lxmlhtml", "urljoin", quick_join),
@@ -50,7 +50,8 @@ def wrap_url_functions() -> None:
         ("scrapy.linkextractors.lxmlhtml", "canonicalize_url", quick_canonical),
         ("scrapy.linkextractors.lxmlhtml", "url_has_any_extension", quick_extension),
     ):
-        wrap(import_module(module), name, wrapper)
+        if is_stock(getattr(module := import_module(path), name, None)):
+            wrap(module, name, wrapper)
 
 
 def quick_join(real: UrlFunction) -> UrlFunction:

@@ -48,7 +48,7 @@ class Fingerprinter:
         self.filters = owner_of(cls, "request_seen") != name_of(BaseDupeFilter)
         self.by, identity = _identity(crawler, cls)
         self.identify: Callable[[Request], bytes] = lambda request: digest(identity(request))
-        self.is_by_url = self.by == _BY_REQUEST
+        self.is_by_url = self.by == _BY_REQUEST and _is_unpatched(crawler.request_fingerprinter)
 
     def fingerprint(self, request: Request) -> bytes | None:
         """None for a request that is never filtered."""
@@ -60,6 +60,13 @@ class Fingerprinter:
 
 def _is_stock(cls: type, *methods: str) -> bool:
     return all(owner_of(cls, method) in _STOCK_FILTERS for method in methods)
+
+
+def _is_unpatched(fingerprinter: Any) -> bool:
+    """A project's own function, patched into Scrapy's fingerprinter, may read any part of a request."""
+    functions = fingerprinter.fingerprint, fingerprinter._fingerprint
+    homes = {getattr(one, "__globals__", {}).get("__name__") for one in functions}
+    return homes == {RequestFingerprinter.__module__}
 
 
 def _identity(crawler: Crawler, cls: Any) -> tuple[str, Callable[[Request], bytes]]:
