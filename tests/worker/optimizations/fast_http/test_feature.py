@@ -2,12 +2,16 @@
 
 import json
 
+import pycurl
 import pytest
 from aiohttp import web
+from scrapy import Request
 from scrapy.settings import Settings
+from scrapy.utils.httpobj import urlparse_cached
 
 from crawlfleet_worker.optimizations.fast_http.feature import FastHttp
 from crawlfleet_worker.optimizations.fast_http.handler import FastDownloadHandler
+from crawlfleet_worker.optimizations.fast_http.outgoing import prepare
 from crawlfleet_worker.runtime.errors import FatalError
 from kit import certificates, machine, scrapys
 from kit.commands import crawlfleet_in
@@ -146,3 +150,11 @@ def test_scrapy_playwright_leaves_plain_requests_to_the_fast_client(serve, start
     }
     fleet = start_fleet(code=code, startUrls=[secure.url()], settings=settings).finish()
     assert sorted(item["value"] for item in fleet.items) == ["Rendered", "h2"]
+
+
+def test_a_url_that_a_middleware_changes_in_place_is_the_one_asked_for():
+    request = Request("http://shop.test/a")
+    urlparse_cached(request)  # As Scrapy's middlewares do.
+    request._set_url("https://mirror.test/a?token=1")
+    options = prepare(request).options
+    assert (options[pycurl.URL], options[pycurl.REQUEST_TARGET]) == ("https://mirror.test", "/a?token=1")

@@ -8,7 +8,6 @@ from urllib.parse import urldefrag, urlparse, urlunparse
 
 import pycurl
 from scrapy import Request
-from scrapy.utils.httpobj import urlparse_cached
 from scrapy.utils.url import add_http_if_no_scheme
 from twisted.web.http_headers import Headers as TwistedHeaders
 
@@ -40,7 +39,8 @@ class Outgoing:
 
 
 def prepare(request: Request) -> Outgoing:
-    url, parts = urldefrag(request.url).url if "#" in request.url else request.url, urlparse_cached(request)
+    url = urldefrag(request.url).url if "#" in request.url else request.url
+    parts = urlparse(url)  # `urlparse_cached` is stale once a middleware has called `request._set_url`.
     if parts.scheme not in _PORTS or not _URL.fullmatch(url):
         raise LeftToScrapy("its URL is unusual")
     name, port = _split(parts.netloc, _PORTS[parts.scheme])
