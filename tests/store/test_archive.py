@@ -3,6 +3,8 @@
 import gzip
 import random
 import re
+from base64 import b32encode
+from hashlib import sha1
 from zipfile import ZipFile
 
 import pytest
@@ -118,3 +120,14 @@ def test_a_viewer_finds_each_capture_under_the_key_that_it_makes(tmp_path):
 
     lines = ZipFile(tmp_path / "a.wacz").read("indexes/index.cdx").decode().splitlines()
     assert [line.split()[0] for line in lines] == sorted(keys.values())
+
+
+@pytest.mark.parametrize("size", [0, 600, 5000, 200_000])
+@pytest.mark.parametrize("media", [b"text/html", b"image/png"])
+def test_records_of_any_size_are_plain_gzip_with_the_usual_digest(size, media):
+    body = random.Random(size).randbytes(size // 2).hex().encode()
+    sent = exchange("/ä b%20\t?x#y", status=200, headers=[(b"Content-Type", media)], body=body)
+    capture, data = records.encode(sent, fingerprint="", run=1)
+    assert b"\r\n\r\n%b\r\n\r\nWARC/1.1\r\n" % body in gzip.decompress(data)
+    assert capture.digest == f"sha1:{b32encode(sha1(body).digest()).decode()}"
+    assert capture.url == "http://a.test/%C3%A4%20b%20%09?x"

@@ -2,6 +2,7 @@
 
 import zlib
 from contextlib import suppress
+from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
@@ -9,6 +10,7 @@ from ..compression import zstd
 from .exchange import Headers
 
 MAX_BYTES = 64 * 2**20
+_MOST_REMEMBERED = 2**20
 
 
 def decoded(headers: Headers, body: bytes) -> bytes | None:
@@ -24,10 +26,29 @@ def decoded(headers: Headers, body: bytes) -> bytes | None:
     return body
 
 
+def gunzipped(body: bytes) -> bytes | None:
+    """None unless the body is one sound gzip member of up to 1 MB, as nearly every page is.
+
+    The last result is remembered, since Scrapy unpacks a page right after the archive has searched it.
+    """
+    stated_size = int.from_bytes(body[-4:], "little")
+    return _only_member(body) if max(len(body), stated_size) <= _MOST_REMEMBERED else None
+
+
+@lru_cache(1)
+def _only_member(body: bytes) -> bytes | None:
+    member = zlib.decompressobj(31)
+    try:
+        plain = member.decompress(body, _MOST_REMEMBERED)
+    except zlib.error:
+        return None
+    return plain if member.eof and not member.unused_data else None
+
+
 def _undone(coding: bytes, body: bytes) -> bytes:
     match coding:
         case b"gzip" | b"x-gzip":
-            return _in_frames(body, lambda: zlib.decompressobj(31))
+            return gunzipped(body) or _in_frames(body, lambda: zlib.decompressobj(31))
         case b"deflate":
             with suppress(zlib.error):
                 return zlib.decompressobj().decompress(body, MAX_BYTES + 1)

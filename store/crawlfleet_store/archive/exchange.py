@@ -55,4 +55,7 @@ class Exchange(Struct, kw_only=True):
 
 def header(headers: Headers, name: bytes) -> bytes:
     """The first value, or nothing. `name` is in lower case."""
-    return next((value for key, value in headers if key.lower() == name), b"")
+    for key, value in headers:
+        if key.lower() == name:
+            return value
+    return b""

@@ -1,7 +1,7 @@
 """An exchange as WARC 1.1 records, each a gzip member: first the response's, and then the request's."""
 
+import re
 import zlib
-from base64 import b32encode
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from hashlib import sha1
@@ -19,7 +19,9 @@ _NOTES = "Crawlfleet-Notes"
 _COMPRESSED_TYPES = ("image/jpeg", "image/png", "image/webp", "video/", "audio/", "application/zip")
 # Scrapy's flags for a body that is known to be cut short, each with WARC's word for the cause.
 _TRUNCATIONS = {"dataloss": "disconnect", "download_stopped": "unspecified"}
-_PRINTABLE = "".join(map(chr, range(0x21, 0x7F)))
+_UNPRINTABLE = re.compile(r"[^!-~]+")
+_BASE32 = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
+_BASE32_PAIRS = [first + second for first in _BASE32 for second in _BASE32]
 
 
 class _Notes(msgspec.Struct, rename="camel", omit_defaults=True):
@@ -96,7 +98,7 @@ def warcinfo(description: str) -> bytes:
 
 def printable(url: str) -> str:
     """As the index has it: with no fragment, and with spaces and all beyond ASCII escaped."""
-    return quote(url.partition("#")[0], safe=_PRINTABLE, errors="replace")
+    return _UNPRINTABLE.sub(lambda match: quote(match[0], safe="?", errors="replace"), url.partition("#")[0])
 
 
 def _response(exchange: Exchange, fields: dict[str, str], digest: str, mime: str) -> bytes:
@@ -136,14 +138,21 @@ def _request(exchange: Exchange, fields: dict[str, str]) -> bytes:
 
 def _head(first_line: str, headers: Headers) -> bytes:
     """A browser joins the values of one name with line breaks."""
-    lines = (name + b": " + line for name, value in headers for line in value.splitlines() or [b""])
+    lines = [name + b": " + line for name, value in headers for line in value.splitlines() or [b""]]
     return b"\r\n".join([first_line.encode(), *lines, b"\r\n"])
 
 
 def _record(fields: dict[str, str], block: bytes, level: int = 1) -> bytes:
     fields |= {"WARC-Block-Digest": _digest(block), "Content-Length": str(len(block))}
-    head = "".join(["WARC/1.1\r\n", *(f"{name}: {value}\r\n" for name, value in fields.items()), "\r\n"])
-    return zlib.compress(b"".join([head.encode(), block, b"\r\n\r\n"]), level, _GZIP)
+    head = "\r\n".join(map(": ".join, fields.items()))
+    return _member(b"".join([b"WARC/1.1\r\n", head.encode(), b"\r\n\r\n", block, b"\r\n\r\n"]), level)
+
+
+def _member(record: bytes, level: int) -> bytes:
+    """zlib's usual tables take 256 KB, which a small or a stored record has no use for."""
+    bits = min(max(len(record).bit_length() + 1, 10), zlib.MAX_WBITS) if level else 10
+    packer = zlib.compressobj(level, wbits=16 + bits, memLevel=bits - 7)
+    return packer.compress(record) + packer.flush()
 
 
 def _records(data: bytes) -> Iterator[tuple[Headers, bytes]]:
@@ -161,7 +170,9 @@ def _message(data: bytes) -> tuple[Headers, bytes]:
 
 
 def _digest(data: bytes) -> str:
-    return f"sha1:{b32encode(sha1(data, usedforsecurity=False).digest()).decode()}"
+    """In base 32, ten bits at a time, which is quicker than `base64.b32encode`."""
+    number = int.from_bytes(sha1(data, usedforsecurity=False).digest())
+    return "sha1:" + "".join([_BASE32_PAIRS[number >> shift & 1023] for shift in range(150, -1, -10)])
 
 
 def _date(at: datetime) -> str:

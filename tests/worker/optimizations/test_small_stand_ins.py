@@ -1,8 +1,10 @@
-"""The quick forms of the stats collector, signals, log lines and TLS contexts give what Scrapy's own give."""
+"""The quick forms of stats, signals, log lines, TLS contexts and gunzip give what Scrapy's own give."""
 
 import copy
+import gzip
 import logging
 import warnings
+from functools import partial
 from types import FunctionType, SimpleNamespace
 
 import pytest
@@ -16,10 +18,13 @@ from scrapy.http import Headers
 from scrapy.settings import Settings
 from scrapy.signalmanager import SignalManager
 from scrapy.statscollectors import MemoryStatsCollector
+from scrapy.utils.gz import gunzip
 from scrapy.utils.misc import is_generator_with_return_value
 from twisted.python.failure import Failure
 
+from crawlfleet_store.archive import bodies
 from crawlfleet_worker.optimizations import debug_lines, generator_check, signals, stats, tls_context
+from crawlfleet_worker.optimizations.gunzip import quick_gunzip
 from crawlfleet_worker.optimizations.patching import is_untouched
 
 quick = settings(max_examples=200, derandomize=True, deadline=None, database=None)
@@ -139,3 +144,35 @@ def test_a_subclass_or_a_patch_of_the_users_is_noticed(monkeypatch):
     assert not is_untouched(Own) and not is_untouched(patched)
     monkeypatch.setattr(Headers, "get", lambda self, key: None)
     assert not is_untouched(Headers)
+
+
+members = st.lists(st.binary(max_size=20).map(partial(gzip.compress, mtime=0)), min_size=1, max_size=2).map(
+    b"".join
+)
+
+
+@quick
+@given(members, st.integers(0, 60), st.integers(0, 2), st.binary(max_size=2), st.sampled_from([0, 1, 10, -1]))
+def test_sound_and_damaged_gzip_is_unpacked_as_by_scrapy(sound, at, cut, put, max_size):
+    def outcome(unpack, body):
+        try:
+            return unpack(body, max_size=max_size)
+        except Exception as error:
+            return type(error), str(error)
+
+    for body in (sound, sound[:at], sound[:at] + put + sound[at + cut :]):
+        assert outcome(quick_gunzip(gunzip), body) == outcome(gunzip, body)
+
+
+def test_a_page_that_the_archive_has_searched_is_not_unpacked_again():
+    body = gzip.compress(b"page" * 100)
+    searched = bodies.decoded([(b"Content-Encoding", b"gzip")], body)
+    assert quick_gunzip(gunzip)(body) is searched
+
+
+@pytest.mark.parametrize("size", [2**20 - 1, 2**20, 2**20 + 1])
+def test_a_large_page_is_unpacked_whole(size):
+    for ending in (b"", bytes(4)):  # The last four bytes of a member state its size.
+        body = gzip.compress(bytes(size), 1) + ending
+        assert quick_gunzip(gunzip)(body) == bytes(size)
+        assert bodies.decoded([(b"Content-Encoding", b"gzip")], body) == bytes(size)

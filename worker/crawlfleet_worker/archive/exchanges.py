@@ -1,6 +1,7 @@
 """Scrapy's requests and responses as the archive's exchanges, and back."""
 
 import re
+from functools import lru_cache
 from hashlib import blake2b
 from ipaddress import ip_address
 from typing import NamedTuple
@@ -33,7 +34,7 @@ class Key(NamedTuple):
 class Exchanges:
     def __init__(self, crawler: Crawler) -> None:
         self.redactor = redactor_of(crawler)
-        self._names = self.redactor.names
+        self._is_telling = lru_cache(256)(self._tells_requests_apart)
 
     def key_of(self, request: Request) -> Key:
         return self._begin(request)[0]
@@ -57,11 +58,7 @@ class Exchanges:
         url, headers, body = redaction.request(request.url, sent, request.body)
         is_same = url == request.url and body == request.body
         masked = request if is_same else Request(url, method=request.method, body=body)
-        telling = sorted(
-            (name, redaction.anywhere(value))
-            for name, value in sent
-            if self._names.kind_of(name) in (Kind.NONE, Kind.PUBLIC) and not _VARYING_HEADER.fullmatch(name)
-        )
+        telling = sorted(redaction.in_values([pair for pair in sent if self._is_telling(pair[0])]))
         variant = blake2b(repr((telling, request.meta.get("cookiejar"))).encode(), digest_size=4).hexdigest()
         if body:
             headers = [pair for pair in headers if pair[0] != b"Content-Length"]
@@ -69,6 +66,10 @@ class Exchanges:
         key = Key(fingerprint(masked).hex(), variant, int(request.meta.get("retry_times") or 0))
         exchange = Exchange(url=url, method=request.method, request_headers=headers, request_body=body)
         return key, exchange, redaction
+
+    def _tells_requests_apart(self, header: bytes) -> bool:
+        is_secret = self.redactor.names.kind_of(header) not in (Kind.NONE, Kind.PUBLIC)
+        return not (is_secret or _VARYING_HEADER.fullmatch(header))
 
 
 def unmasked_exchange(request: Request, result: Response | Exception, *, is_made: bool = False) -> Exchange:

@@ -17,6 +17,7 @@ from . import (
     follow,
     garbage,
     generator_check,
+    gunzip,
     imports,
     kept_alive,
     known_links,
@@ -53,6 +54,7 @@ _ONCE_STARTED = (
     downloader_middlewares.install,
     kept_alive.install,
     tls_context.install,
+    gunzip.install,
     stats.install,
     debug_lines.install,
 )

@@ -49,6 +49,7 @@ def wrap_url_functions() -> None:
         ("scrapy.linkextractors.lxmlhtml", "safe_url_string", quick_safe),
         ("scrapy.linkextractors.lxmlhtml", "canonicalize_url", quick_canonical),
         ("scrapy.linkextractors.lxmlhtml", "url_has_any_extension", quick_extension),
+        ("scrapy.utils.request", "canonicalize_url", quick_canonical),  # For an archive's fingerprints.
     ):
         if is_stock(getattr(module := import_module(path), name, None)):
             wrap(module, name, wrapper)

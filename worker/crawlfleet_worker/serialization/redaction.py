@@ -47,6 +47,7 @@ _PLAIN_HEADER = re.compile(
     re.IGNORECASE,
 )
 _LINK_HEADERS = {b"location", b"content-location", b"link", b"refresh"}
+_CREDENTIALS = (Kind.PASSWORD, Kind.KEY, Kind.LOGIN)
 _MEDIA = (b"image/", b"video/", b"audio/")
 
 
@@ -77,8 +78,7 @@ class Redaction:
         for pattern in _IN_BODY if body else ():
             masked = self._fields(pattern, masked)
         link = self._link(url.encode())
-        headers = [(name, self.anywhere(value)) for name, value in headers]
-        return self.anywhere(link).decode(), headers, self.anywhere(masked)
+        return self.anywhere(link).decode(), self.in_values(headers), self.anywhere(masked)
 
     def response(self, method: str, headers: Headers, body: bytes) -> tuple[Headers, bytes]:
         """The body is the same object, unless it held a secret. Then it is no longer compressed."""
@@ -93,7 +93,7 @@ class Redaction:
                 outdated = (b"content-encoding", b"content-length")
                 headers = [pair for pair in headers if pair[0].lower() not in outdated]
                 headers, body = [*headers, (b"Content-Length", b"%d" % len(masked))], masked
-        return [(name, self.anywhere(value)) for name, value in headers], body
+        return self.in_values(headers), body
 
     def text(self, text: str) -> str:
         """For a URL, or a message that may quote one."""
@@ -104,6 +104,13 @@ class Redaction:
             for spelling in _spellings(secret):
                 data = data.replace(spelling, MASK)
         return data
+
+    def in_values(self, headers: Headers) -> Headers:
+        """`anywhere` for each value. Few headers hold a secret, so it first searches them all at once."""
+        values = b"\n".join([value for _, value in headers])
+        if self.anywhere(values) == values:
+            return headers
+        return [(name, self.anywhere(value)) for name, value in headers]
 
     def _link(self, link: bytes) -> bytes:
         if b"@" in link:
@@ -140,7 +147,7 @@ class Redaction:
             return _substituted(_SET_COOKIE, value, self._is_secret_cookie)
         if lower in _LINK_HEADERS:
             return self._link(value)
-        if self._kind_of(name) in (Kind.PASSWORD, Kind.KEY, Kind.LOGIN):
+        if self._kind_of(name) in _CREDENTIALS:
             if len(value) >= _SHORTEST_COOKIE:
                 self._issue(value.rpartition(b" ")[2])
             return MASK
@@ -149,7 +156,7 @@ class Redaction:
     def _is_secret_cookie(self, name: bytes, value: bytes) -> bool:
         """Only a session's is also looked for elsewhere: another may hold a product's name."""
         kind = self._kind_of(name)
-        if kind in (Kind.PASSWORD, Kind.KEY, Kind.LOGIN) and len(value) >= _SHORTEST_COOKIE:
+        if kind in _CREDENTIALS and len(value) >= _SHORTEST_COOKIE:
             self._secrets.add(unquote_to_bytes(value.strip(b'" ')))
         return bool(value) and kind is not Kind.PUBLIC
 
