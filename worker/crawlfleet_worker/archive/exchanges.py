@@ -104,9 +104,7 @@ def _with_result(
 def response_of(exchange: Exchange, request: Request) -> Response:
     """As the download handler gave it. The exchange must be no error."""
     assert exchange.status is not None
-    headers, url = ScrapyHeaders(), exchange.response_url or request.url.partition("#")[0]
-    for name, value in exchange.headers:
-        headers.appendlist(name, value)
+    headers, url = ScrapyHeaders(exchange.headers), exchange.response_url or request.url.partition("#")[0]
     cls = responsetypes.from_args(headers=headers, url=url, body=exchange.body)
     if exchange.encoding and not issubclass(cls, TextResponse):
         cls = TextResponse
