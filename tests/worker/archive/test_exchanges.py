@@ -167,3 +167,8 @@ def test_the_user_names_other_secrets_and_exceptions():
     for wrong in ("pin", ["pin"], {"pin": "yes"}):
         with pytest.raises(FatalError, match="FLEET_ARCHIVE_SECRETS must say"):
             exchanges({"FLEET_ARCHIVE_SECRETS": wrong})
+
+
+def test_a_header_that_comes_twice_keeps_both_values():
+    given = Response(URL, headers={"Vary": ["Accept", "Origin"], "X-Empty": ""})
+    assert response_of(stored(Request(URL), given)[1], Request(URL)).headers == given.headers
