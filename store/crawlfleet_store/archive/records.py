@@ -97,7 +97,10 @@ def warcinfo(description: str) -> bytes:
 
 
 def printable(url: str) -> str:
-    """As the index has it: with no fragment, and with spaces and all beyond ASCII escaped."""
+    """As the index has it: with no fragment, and with spaces and all beyond ASCII escaped.
+
+    What UTF-8 cannot encode becomes `?`.
+    """
     return _UNPRINTABLE.sub(lambda match: quote(match[0], safe="?", errors="replace"), url.partition("#")[0])
 
 
