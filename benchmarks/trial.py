@@ -40,7 +40,7 @@ def main() -> None:
     workload = replace(WORKLOADS[options.workload], pages=options.pages)
 
     def profile_of(one: Contender) -> Path | None:
-        return options.profile and options.profile.resolve() / f"{one.title}.prof"
+        return options.profile and options.profile.resolve() / f"{one.title.replace('/', '_')}.prof"
 
     def crawl(one: Contender) -> crawls.Reading:
         with crawls.serving(workload) as origin:

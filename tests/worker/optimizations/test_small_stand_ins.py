@@ -85,7 +85,8 @@ def test_a_signal_reaches_the_same_receivers_as_they_come_and_go(changes, named)
         patch.setattr(signals.logger, "error", lambda *arguments, **keywords: logged.append(arguments))
         for change in changes:
             if change == "drop":
-                del receivers[:1]
+                if receivers:
+                    manager.disconnect(receivers.pop(0), signal)
             else:
                 receivers.append((lambda signal: "mine") if change == "user" else Receiver(change).hear)
                 manager.connect(receivers[-1], signal)
