@@ -41,10 +41,11 @@ def test_the_count_holds_while_the_operator_alone_cannot_reach_redis(namespace, 
 
     # The operator's next connection is refused, while the workers keep theirs.
     namespace.wait(lambda: len({hit.client for hit in site.hits()}) == 2, "both workers")
+    spared = {pod["status"]["podIP"] for pod in namespace.pods("worker")}
     client.config_set("maxclients", 1)
-    # Only the operator ends its turn by asking for Redis's memory.
-    for connection in namespace.wait(lambda: [one for one in client.client_list() if one["cmd"] == "info"]):
-        client.client_kill_filter(_id=connection["id"])
+    for connection in client.client_list():
+        if connection["addr"].rpartition(":")[0] not in spared:
+            client.client_kill_filter(_id=connection["id"], skipme=True)
 
     status = namespace.wait_for("cut", reason="RedisUnreachable")
     reachable = next(one for one in status["conditions"] if one["type"] == "RedisReachable")
