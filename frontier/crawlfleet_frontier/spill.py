@@ -5,6 +5,7 @@ Every call works in a full Redis, and may be made by anyone at any time: the scr
 
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha1
+from io import BytesIO
 from typing import Literal, NamedTuple, Protocol, Self
 
 from msgspec import Struct, json
@@ -112,8 +113,9 @@ def draft(
 ) -> list[Cut]:
     """From those loose lists, or else from the longest, unless they have less than `least_bytes`."""
     amounts = {"bytes": sizes.batch, "chunk_bytes": sizes.chunk, "least_bytes": least_bytes}
-    flat = run.call("draft_segment", "update", {"segment": segment, "lists": lists, **amounts})
-    return [Cut(name.decode(), *rest) for name, *rest in zip(flat[::3], flat[1::3], flat[2::3], strict=True)]
+    flat, joined = run.call("draft_segment", "update", {"segment": segment, "lists": lists, **amounts})
+    read, cuts = BytesIO(joined).read, zip(flat[::3], flat[1::3], flat[2::3], strict=True)
+    return [Cut(name.decode(), requests, read(size)) for name, requests, size in cuts]
 
 
 def write(

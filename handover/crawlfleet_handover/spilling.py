@@ -24,14 +24,14 @@ LOW_MARK, HIGH_MARK = 0.6, 0.75
 _LEAST_SHARE = 0.05  # A queue that cannot take more is not what fills Redis.
 _HOST_BYTES = 600  # What a request costs beside its own bytes, if it is the only one of its host.
 _SMALLEST_REDIS = 4 * 2**20
-_REVIEW_SECONDS, _RETRY_SECONDS, _LIMIT_SECONDS = 0.25, 1, 30
+_REVIEW_SECONDS, _RETRY_SECONDS, _BURST_SECONDS, _LIMIT_SECONDS = 0.25, 1, 1, 30
 
 
 class Mover:
     """A run may have any number, and one of them works at a time. It may be killed or frozen at any point.
 
-    Each method blocks, does one batch, and returns whether there may be more to do at once. A fault of the
-    store is noted in the run and waited out. One thread may refill while another spills and sweeps.
+    Each method blocks for a few batches at most, and returns whether there may be more to do at once. A fault
+    of the store is noted in the run and waited out. One thread may refill while another spills and sweeps.
 
     A segment stays for `grace` seconds after its last use, for a replica that is out of touch.
     """
@@ -119,15 +119,25 @@ class Mover:
         if not self._is_spilling:
             self._floor = memory.used if is_over else self._floor
             return False
-        sizes, segment = Sizes.for_redis(memory.limit), self._stored.new_segment()
+        # Each call waits for its turn among the workers' commits, so a mover that measured Redis before every
+        # batch would fall behind a fleet that keeps Redis busy.
+        sizes, ends_at = Sizes.for_redis(memory.limit), monotonic() + _BURST_SECONDS
+        for _ in range(max(1, int(memory.used - low) // sizes.batch)):
+            if not self._spill_batch(state, sizes):
+                self._is_spilling, self._floor = False, self._run.memory().used
+            if not self._is_spilling or monotonic() > ends_at:
+                break
+        return self._is_spilling
+
+    def _spill_batch(self, state: State, sizes: Sizes) -> bool:
+        """False once nothing more can be spilled."""
+        segment = self._stored.new_segment()
         cursor = spill.shorten_heads(self._run, self._host_cursor, sizes.heads, _enough_hosts(state, sizes))
         self._host_cursor = cursor or self._host_cursor
         # With no cursor, heads wait for the loose lists to go, however small the requests in those are.
         if cuts := spill.draft(self._run, segment, sizes, least_bytes=sizes.chunk if cursor else 1):
             spill.write(self._run, self._stored, segment, [(cut, cut.requests, cut.packed) for cut in cuts])
-        elif cursor in ("0", None):
-            self._is_spilling, self._floor = False, memory.used
-        return self._is_spilling
+        return bool(cuts) or cursor not in ("0", None)
 
     def _refill(self, state: State, memory: Memory) -> bool:
         if not state.backlog:

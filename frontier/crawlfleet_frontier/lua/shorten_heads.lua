@@ -6,7 +6,7 @@
 --@include existing_run
 --@include spill
 
-local LOOSE_SHARE, SCAN_BATCH, LONG_HOSTS, SAMPLE_BYTES = 1 / 3, 200, 20, 512 * 1024
+local LOOSE_SHARE, SCANS, SCAN_BATCH, LONG_HOSTS, SAMPLE_BYTES = 1 / 3, 20, 20, 20, 512 * 1024
 local HOSTS_THAT_SHARE = 64  -- Among more, few are fast enough to need a long head.
 
 if not spill.may_move() or (run.spill and run.spill.is_aside) then
@@ -62,15 +62,17 @@ if not is_enough() then
     shorten(host, hosts.get(host))
   end
 end
-if not is_enough() then
-  local fields
-  cursor, fields = unpack(redis.call('HSCAN', key('hosts'), input.cursor, 'COUNT', SCAN_BATCH))
+for _ = 1, is_enough() and 0 or SCANS do
+  local after, fields = unpack(redis.call('HSCAN', key('hosts'), cursor or input.cursor, 'COUNT', SCAN_BATCH))
   for at = 1, #fields, 2 do
     if cmsgpack.unpack(fields[at + 1]).queued > 0 then
       shorten(fields[at], hosts.get(fields[at]))
     end
   end
-  cursor = not budget.is_spent() and cursor
+  cursor = not budget.is_spent() and after or cursor
+  if budget.is_spent() or cursor == '0' then
+    break
+  end
 end
 if is_first and run.spill.behind == 0 then
   run.spill = nil
