@@ -1,7 +1,7 @@
 image:
   # The operator and the stock worker.
   repository: docker.io/library/crawlfleet
-  # By default, the chart's appVersion. It may end in a digest, as in 0.1.0@sha256:DIGEST.
+  # By default, the chart's appVersion. It may end in a digest, as in 0.2.0@sha256:DIGEST.
   tag: ""
   # The Dockerfile's `browser` target, for `rules.render`. By default, TAG-browser.
   browserTag: ""

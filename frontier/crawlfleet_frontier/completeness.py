@@ -2,8 +2,6 @@
 
 from datetime import UTC, datetime
 
-from .errors import StateLost
-from .run import Run
 from .state import Outcome, State
 
 
@@ -25,19 +23,6 @@ def shortfall_at_end(state: State, outcome: Outcome) -> str | None:
 
 def has_work_left(state: State) -> bool:
     return not state.idle or state.set_aside > 0 or state.start_cut_short or state.was_continued
-
-
-def continued_runs(run: Run) -> tuple[list[Run], int | None]:
-    """The earlier parts of the run's crawl, oldest first, and the number of one before those that is gone."""
-    earlier: list[Run] = []
-    number = run.snapshot().state.continues
-    while number:
-        try:
-            before = (part := Run(run.client, run.crawl, number)).snapshot().state.continues
-        except StateLost:
-            break
-        earlier, number = [part, *earlier], before
-    return earlier, number
 
 
 def name_beside(path: str, state: State) -> str:
