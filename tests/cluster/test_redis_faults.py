@@ -41,11 +41,9 @@ def test_the_count_holds_while_the_operator_alone_cannot_reach_redis(namespace, 
 
     # The operator's next connection is refused, while the workers keep theirs.
     namespace.wait(lambda: len({hit.client for hit in site.hits()}) == 2, "both workers")
-    spared = {pod["status"]["podIP"] for pod in namespace.pods("worker")}
     client.config_set("maxclients", 1)
-    for connection in client.client_list():
-        if connection["addr"].rpartition(":")[0] not in spared:
-            client.client_kill_filter(_id=connection["id"], skipme=True)
+    # The oldest connection is the operator's, since it begins the run before it starts a worker.
+    client.client_kill_filter(_id=min(int(one["id"]) for one in client.client_list()))
 
     status = namespace.wait_for("cut", reason="RedisUnreachable")
     reachable = next(one for one in status["conditions"] if one["type"] == "RedisReachable")
