@@ -1,5 +1,6 @@
 """The processes that a benchmark starts on loopback."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -35,12 +36,13 @@ def module(name: str, *arguments: object) -> Iterator[None]:
 
 
 @contextmanager
-def redis_server(*options: str) -> Iterator[tuple[redis.Redis, int]]:
-    """An empty Redis, its client and its port."""
+def redis_server(*options: str, **variables: str) -> Iterator[tuple[redis.Redis, int]]:
+    """An empty Redis with those environment variables, its client and its port."""
     port, program = free_port(), programs.install("redis-server=8") / "redis-server"
     with TemporaryDirectory() as folder:
         usual = ["--port", str(port), "--bind", "127.0.0.1", "--save", "", "--dir", folder]
-        with subprocess.Popen([program, *usual, *options], stdout=subprocess.DEVNULL) as process:
+        command, env = [program, *usual, *options], os.environ | variables
+        with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL) as process:
             try:
                 while process.poll() is None:
                     with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):

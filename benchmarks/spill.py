@@ -33,7 +33,7 @@ from .frontier import SimulatedWorker, payload_of
 
 _MB = 2**20
 _REQUESTS, _HOSTS, _POD, _LEAST_SHARE = 10_000_000, 10_000, 512 * _MB, 0.7
-_MAXMEMORY = int(0.6 * _POD)  # As the operator sets it.
+_MAXMEMORY, _ALLOCATOR = int(0.6 * _POD), "dirty_decay_ms:100"  # As the operator sets them.
 _OVERHEAD = 8 * _MB  # What does not shrink with the queue: Redis itself, Lua and the clients' buffers.
 _WORKERS, _LINKS, _PAGES_A_COMMIT, _LEASES = 4, 50, 20, 250
 _STALL_SECONDS = 120
@@ -173,7 +173,10 @@ class _Peak(threading.Thread):
 
 def pass_through(total: int, hosts: int, maxmemory: int) -> Pass:
     options = ("--appendonly", "yes", "--maxmemory", str(maxmemory), "--maxmemory-policy", "noeviction")
-    with servers.redis_server(*options) as (client, port), ThreadPoolExecutor(_WORKERS) as pool:
+    with (
+        servers.redis_server(*options, JE_MALLOC_CONF=_ALLOCATOR) as (client, port),
+        ThreadPoolExecutor(_WORKERS) as pool,
+    ):
         (run := Run(client, "bench", 1)).create()
         workers = [SimulatedWorker(run, f"worker-{number}") for number in range(_WORKERS)]
         firsts, times_leased, lock = (

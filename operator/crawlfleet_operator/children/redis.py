@@ -16,6 +16,8 @@ from .parts import ACCESS_ANNOTATION, child, given, labels, selector
 
 # The rest of the pod's memory is for the copy that rewriting the append-only file can make.
 _USABLE_MEMORY = 0.6
+# By default, Redis's allocator keeps freed pages for ten seconds, and they count against the pod's limit.
+_ALLOCATOR = {"name": "JE_MALLOC_CONF", "value": "dirty_decay_ms:100"}
 _USER = 999
 
 
@@ -67,6 +69,7 @@ def stateful_set(crawl: Crawl, observed: Observed, config: Config) -> Object:
             "/config/redis.conf",
             *(word for pair in options.items() for word in pair),
         ],
+        "env": [_ALLOCATOR],
         "ports": [{"name": "redis", "containerPort": names.REDIS_PORT, "protocol": "TCP"}],
         "readinessProbe": {"tcpSocket": {"port": "redis"}, "periodSeconds": 2},
         "volumeMounts": [{"name": "data", "mountPath": "/data"}, {"name": "config", "mountPath": "/config"}],
