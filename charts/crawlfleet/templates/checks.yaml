@@ -1,6 +1,6 @@
 {{- /* Values that the schema lets through, because it could not say what is wrong with them. */}}
 {{- if contains ":" (base .Values.image.repository) }}
-{{- fail "image.repository has a tag or a digest. Give that in image.tag, as 0.2.0 or 0.1.0@sha256:DIGEST." }}
+{{- fail "image.repository has a tag or a digest. Give that in image.tag, as 0.2.0 or 0.2.0@sha256:DIGEST." }}
 {{- end }}
 {{- with include "crawlfleet.notHosts" .Values.store.allowedHosts }}
 {{- fail (printf "store.allowedHosts takes hosts with no port or scheme, and not%s." .) }}
