@@ -16,7 +16,8 @@ from .parts import ACCESS_ANNOTATION, child, given, labels, selector
 
 # The rest of the pod's memory is for the copy that rewriting the append-only file can make.
 _USABLE_MEMORY = 0.6
-# By default, Redis's allocator keeps freed pages for ten seconds, and they count against the pod's limit.
+# A queue that spills frees much memory. By default, Redis's allocator keeps that for ten seconds, and it
+# counts against the pod's limit. A Crawl with no store does without this, so that an upgrade keeps its pod.
 _ALLOCATOR = {"name": "JE_MALLOC_CONF", "value": "dirty_decay_ms:100"}
 _USER = 999
 
@@ -69,7 +70,7 @@ def stateful_set(crawl: Crawl, observed: Observed, config: Config) -> Object:
             "/config/redis.conf",
             *(word for pair in options.items() for word in pair),
         ],
-        "env": [_ALLOCATOR],
+        **given(env=crawl.spec.store and [_ALLOCATOR]),
         "ports": [{"name": "redis", "containerPort": names.REDIS_PORT, "protocol": "TCP"}],
         "readinessProbe": {"tcpSocket": {"port": "redis"}, "periodSeconds": 2},
         "volumeMounts": [{"name": "data", "mountPath": "/data"}, {"name": "config", "mountPath": "/config"}],

@@ -163,6 +163,11 @@ def test_the_chart_gives_every_worker_variables_that_a_crawl_can_change():
     assert [one["secretRef"]["name"] for one in worker["envFrom"]] == ["shared", "own"]
 
 
+def test_the_redis_of_a_crawl_with_a_store_gives_freed_memory_back_at_once():
+    (redis,) = templates(installed(store={}))["redis"]["spec"]["containers"]
+    assert {"name": "JE_MALLOC_CONF", "value": "dirty_decay_ms:100"} in redis["env"]
+
+
 def test_on_openshift_every_pod_fits_the_restricted_v2_constraint():
     """It assigns the IDs and the SELinux context from the namespace's ranges, and refuses any others."""
     kinds = {
