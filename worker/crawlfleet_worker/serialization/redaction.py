@@ -35,7 +35,8 @@ _IN_BODY = (
     re.compile(rb'"' + _NAME + rb'"\s*:\s*(?P<value>\d+)'),
     re.compile(rb'\b(?P<name>\w{1,100})(?:\\")?\s*:\s*\\"(?P<value>[^"]+)\\"'),  # GraphQL, or JSON in JSON.
     re.compile(rb"<" + _NAME + rb"(?: [^<>]*+)?>(?P<value>[^<]++)</"),
-    re.compile(rb'; name="' + _NAME + rb'"(?:\r\n[^\r\n]++)*+\r\n\r\n(?P<value>[^\r\n]++)\r\n--'),
+    # Before Python 3.11.5, a possessive repeat of this group would keep the line end of its failed last try.
+    re.compile(rb'; name="' + _NAME + rb'"(?:\r\n[^\r\n]++)*\r\n\r\n(?P<value>[^\r\n]++)\r\n--'),
 )
 _USERINFO = re.compile(rb"(?<=://)([^/?#\s]*)@")
 _COOKIE = re.compile(rb"(?:^|;)\s*+(?:(?P<name>[^=;]*+)=)?(?P<value>[^;]*)")
