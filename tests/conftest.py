@@ -1,3 +1,4 @@
+import signal
 from contextlib import ExitStack
 from itertools import count
 
@@ -7,6 +8,9 @@ from kit.fleets import Fleet
 from kit.redis_server import RedisServer
 from kit.sites import Site
 from kit.stores import S3Server
+
+# A shell starts its background jobs deaf to Ctrl-C, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
