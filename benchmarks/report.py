@@ -1,6 +1,7 @@
 """The tables of docs/performance.md."""
 
 import os
+import platform
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
@@ -41,6 +42,7 @@ def provenance(command: str, minutes: float, sittings: int) -> str:
     return (
         f"These figures come from {run} of `{command}`, which took {minutes:.0f} minutes.\n"
         f"It had {os.cpu_count()} cores of {model[1] if model else 'an unnamed processor'}, "
+        f"Python {platform.python_version()}, "
         f"Scrapy {version('scrapy')}, scrapy-redis {version('scrapy-redis')} and Crawlee {CRAWLEE_VERSION}."
     )
 
