@@ -43,7 +43,7 @@ def measure(
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the pages of each crawl")
-    parser.add_argument("--minutes", type=float, default=14, help="repeat no workload past this time")
+    parser.add_argument("--minutes", type=float, default=25, help="repeat no workload past this time")
     parser.add_argument("--restart", action="store_true", help="forget an interrupted run")
     parser.add_argument(
         "--page",

@@ -42,16 +42,16 @@ _WITH_PLAIN = ("crawlfleet", "scrapy")
 _ALL = ("crawlfleet", "fast", "scrapy-redis", "scrapy", "tuned-scrapy-redis", "tuned-scrapy", "crawlee")
 
 WORKLOADS = {
-    "shop": Workload("The shop", "shop", "shop", 1000, 2, ("crawlfleet", "fast", "scrapy-redis", "scrapy")),
+    "shop": Workload("The shop", "shop", "shop", 1000, 5, ("crawlfleet", "fast", "scrapy-redis", "scrapy")),
     "reconnect": Workload(
-        "The shop, a connection a page", "closing-shop", "shop", 600, 2, ("crawlfleet", "fast", "scrapy")
+        "The shop, a connection a page", "closing-shop", "shop", 600, 5, ("crawlfleet", "fast", "scrapy")
     ),
-    "project": Workload("The shop, own components", "shop", "project", 600, 2, _WITH_PLAIN),
+    "project": Workload("The shop, own components", "shop", "project", 600, 5, _WITH_PLAIN),
     "built-in": Workload(
-        "The shop, built-in spider", "shop", "shop-rules", 2000, 2, ("crawlfleet", "fast", "bare")
+        "The shop, built-in spider", "shop", "shop-rules", 2000, 5, ("crawlfleet", "fast", "bare")
     ),
-    "links": Workload("1 KB pages", "links", "plain", 2000, 2, _ALL),
-    "tenfold": Workload("1 KB pages, ten times as many", "links", "plain", 20_000, 1, ("crawlfleet",)),
+    "links": Workload("1 KB pages", "links", "plain", 2000, 5, _ALL),
+    "tenfold": Workload("1 KB pages, ten times as many", "links", "plain", 20_000, 3, ("crawlfleet",)),
     "far": Workload(
         "1 KB pages, Redis 1 ms away", "links", "plain", 400, 1, ("crawlfleet", "scrapy-redis"), 0.001
     ),
