@@ -3,6 +3,7 @@
 import copy
 import inspect
 import pickle
+from urllib.parse import urljoin
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from scrapy.link import Link
 from scrapy.selector import Selector
 
 from crawlfleet_worker.optimizations.follow import quick_follow
+from crawlfleet_worker.optimizations.urls import quick_join
 from kit.links import hrefs, whole
 
 follow = quick_follow(TextResponse.follow)
@@ -74,6 +76,16 @@ def test_each_argument_has_its_effect_on_a_link_that_needs_quoting():
     page, href = HtmlResponse("http://a.test/", encoding="utf-8"), "/a b?é"
     for keywords in ARGUMENTS:
         assert outcome(follow, page, href, **keywords) == outcome(page.follow, href, **keywords)
+
+
+def test_a_new_plain_link_is_joined_without_being_parsed(monkeypatch):
+    parsed = []
+    join = quick_join(lambda base, url: parsed.append(url) or urljoin(base, url))
+    monkeypatch.setattr("scrapy.http.response.text.urljoin", join)
+    page = HtmlResponse("http://new.test/a")
+
+    assert follow(page, "/b").url == follow(page, "/c/../b").url == "http://new.test/b"
+    assert parsed == ["/c/../b"]
 
 
 def test_the_parameters_are_scrapys():

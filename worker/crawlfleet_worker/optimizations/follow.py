@@ -105,4 +105,5 @@ def _resolve(origin: str, href: str, encoding: str) -> str | None:
     """None for a link that needs more of its page's URL than the origin."""
     if not is_rooted(href):
         return None
-    return Request(_scrapy.urljoin(origin, href), encoding=encoding).url
+    # Only a base with a path is joined the quick way.
+    return Request(_scrapy.urljoin(f"{origin}/", href), encoding=encoding).url
