@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import tarfile
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,11 +27,9 @@ def fetch() -> None:
         subprocess.run([*pip, "download", *source], check=True)
         subprocess.run([*pip, "install", "--upgrade", f"--target={TOOLS}", *_TOOLS], check=True)
         subprocess.run([*pip, "install", "--upgrade", f"--target={HTTP2_TOOLS}", "priority<2"], check=True)
-        with tarfile.open(next(Path(scratch).glob("*.tar.gz"))) as archive:
-            archive.extractall(FOLDER, filter=_wanted)
+        # Debian 12's `tarfile` has no extraction filters.
+        archive = next(Path(scratch).glob("*.tar.gz"))
+        members = [f"{archive.name.removesuffix('.tar.gz')}/{name}" for name in _WANTED]
+        unpack = ["tar", "-xf", str(archive), "--strip-components=1", "--no-same-owner", *members]
+        subprocess.run(unpack, cwd=FOLDER, check=True)
     marker.touch()
-
-
-def _wanted(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:
-    inside = member.name.partition("/")[2]
-    return tarfile.data_filter(member.replace(name=inside), folder) if inside.startswith(_WANTED) else None
